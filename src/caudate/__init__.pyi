@@ -1,0 +1,3 @@
+from . import games as games
+from .core.errors import DivergenceError as DivergenceError
+from .core.errors import InputError as InputError

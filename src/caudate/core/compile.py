@@ -1,0 +1,67 @@
+"""The decorators through which all of caudate's code is compiled. Nothing compiles until it is first called."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, overload
+
+import numba
+from numba import extending
+
+from caudate.core.cache import KernelCache
+from caudate.core.fingerprint import fingerprint
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def options(*, reorder: bool = False, allocates: bool = False) -> dict[str, Any]:
+    """Numba's options. NaN and infinity keep their meaning even where sums may be reordered to vectorise."""
+    return {"error_model": "numpy", "fastmath": {"reassoc", "contract"} if reorder else False, "_nrt": allocates}
+
+
+@overload
+def kernel(function: Function, /) -> Function: ...
+@overload
+def kernel(*, reorder: bool = ..., allocates: bool = ...) -> Callable[[Function], Function]: ...
+def kernel(function: Any = None, /, *, reorder: bool = False, allocates: bool = False) -> Any:
+    """Compile a function that Python calls. It releases the GIL, checks no bounds and is cached on disk.
+
+    Without `allocates` it counts no references, so it can neither create nor return an array.
+    """
+    if function is None:
+        return functools.partial(kernel, reorder=reorder, allocates=allocates)
+    settings = options(reorder=reorder, allocates=allocates)
+    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **settings)(_named_apart(function))
+    if not numba.config.DISABLE_JIT:
+        compiled._cache = KernelCache(function, settings)
+    return compiled
+
+
+@overload
+def rule(function: Function, /) -> Function: ...
+@overload
+def rule(*, reorder: bool = ..., allocates: bool = ..., inline: bool = ...) -> Callable[[Function], Function]: ...
+def rule(function: Any = None, /, *, reorder: bool = False, allocates: bool = False, inline: bool = True) -> Any:
+    """Let compiled code call a function, which stays plain Python for other callers."""
+    if function is None:
+        return functools.partial(rule, reorder=reorder, allocates=allocates, inline=inline)
+    settings = options(reorder=reorder, allocates=allocates) | {"forceinline": inline}
+    function.rule_options = settings
+    return extending.register_jitable(**settings)(function if inline else _named_apart(function))
+
+
+def by_type(select: Callable[..., Any]) -> Callable[..., Any]:
+    """A rule with one form for each kind of argument: `select` is given Numba types and returns the form."""
+
+    def compiled_only(*arguments: Any) -> Any:
+        raise TypeError(f"{select.__name__} can be called only from compiled code")
+
+    stub = functools.wraps(select)(compiled_only)
+    extending.overload(stub, jit_options=options() | {"forceinline": True}, strict=False)(select)
+    return stub
+
+
+def _named_apart(function: Any) -> Any:
+    """Closures from one factory share a name, and so a symbol, when they are loaded from different processes' work."""
+    if function.__closure__:
+        function.__qualname__ += f"_{fingerprint(function)}"
+    return function

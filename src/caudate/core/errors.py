@@ -1,0 +1,74 @@
+"""The errors that users meet, and the checks that raise them."""
+
+import difflib
+import importlib
+import math
+import numbers
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Refused input. The message is one line that names the cause."""
+
+
+class DivergenceError(InputError, ArithmeticError):
+    """Learned values grew without limit under the settings given."""
+
+
+def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError:
+    """The error for a misspelt name, with the nearest known one or else all of them."""
+    names = {str(each).casefold(): str(each) for each in known}
+    if close := difflib.get_close_matches(str(name).casefold(), names, n=1):
+        return InputError(f"unknown {kind} {name!r}; did you mean {names[close[0]]!r}?")
+    listed = ", ".join(list(names.values())[:40]) + (", ..." if len(names) > 40 else "")
+    return InputError(f"unknown {kind} {name!r}; " + (f"choose from {listed}" if names else "there are none"))
+
+
+def check_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """`value` as a finite float from `low` to `high`."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise InputError(f"{name} must be a finite number, not {value!r}")
+    if not low <= float(value) <= high:
+        raise InputError(f"{name} must be {_range(low, high)}, not {float(value):g}")
+    return float(value)
+
+
+def check_count(name: str, value: object, low: int = 1, high: float = math.inf) -> int:
+    """`value` as an int from `low` to `high`; 1e6 counts as whole."""
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
+        raise InputError(f"{name} must be a whole number, not {value!r}")
+    count = math.floor(value)
+    if not low <= count <= high:
+        raise InputError(f"{name} must be {_range(low, high)}, not {count}")
+    if count >= 2**63:
+        raise InputError(f"{name} must be below 2**63, not {count}")
+    return count
+
+
+def check_memory(what: str, n_bytes: float, advice: str = "") -> None:
+    """Refuse, before anything is allocated, a request that needs more memory than is free."""
+    if n_bytes < 2**26:
+        return
+    import psutil
+
+    free = psutil.virtual_memory().available
+    if n_bytes > free:
+        message = f"{what} would need {n_bytes / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free"
+        raise InputError(f"{message}; {advice}" if advice else message)
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import a module that comes with one of the package's extras."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as missing:
+        raise InputError(
+            f"{missing.name} is not installed; in caudate's folder, run: pip install '.[{extra}]'"
+        ) from None
+
+
+def _range(low: float, high: float) -> str:
+    if high == math.inf:
+        return f"at least {low:g}"
+    return f"at most {high:g}" if low == -math.inf else f"between {low:g} and {high:g}"

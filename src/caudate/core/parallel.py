@@ -1,0 +1,79 @@
+"""The one parallel map. Kernels release the GIL, so threads use every core without copying anything."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextvars import ContextVar, copy_context
+from itertools import pairwise
+from typing import TypeVar
+
+from caudate.core.errors import check_count
+from caudate.core.progress import progress
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+_advance: ContextVar[Callable[[float], None]] = ContextVar("advance", default=lambda amount: None)
+
+
+def worker_count(workers: int | None) -> int:
+    """`workers`, checked; None means every core that this process may use."""
+    if workers is not None:
+        return check_count("workers", workers)
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def split(count: int, parts: int) -> list[range]:
+    """`range(count)` in at most `parts` nearly equal pieces."""
+    parts = max(1, min(count, parts))
+    return [range(start, stop) for start, stop in pairwise(count * part // parts for part in range(parts + 1))]
+
+
+def heartbeat(done: float = 0.0) -> None:
+    """Called by a long job about every tenth of a second, with the share of its item done since the last call.
+
+    It moves the bar, and stops the job once Ctrl-C or another job's error has ended the map.
+    """
+    abandoned = _abandoned.get()
+    if abandoned is not None and abandoned.is_set():
+        raise KeyboardInterrupt
+    _advance.get()(done)
+
+
+def parallel_map(
+    job: Callable[[Item], Outcome], items: Sequence[Item], *, workers: int | None = None, label: str = "Working"
+) -> list[Outcome]:
+    """`[job(item) for item in items]` on `workers` threads, with a progress bar and a prompt Ctrl-C."""
+    threads = min(worker_count(workers), len(items))
+    abandoned = _abandoned.get() or threading.Event()
+
+    with progress(label, len(items)) as advance:
+
+        def attend(item: Item) -> Outcome:
+            shown = 0.0
+
+            def show(amount: float) -> None:
+                nonlocal shown
+                shown += amount
+                advance(amount)
+
+            _abandoned.set(abandoned)
+            _advance.set(show)
+            heartbeat()
+            outcome = job(item)
+            advance(1.0 - shown)
+            return outcome
+
+        if threads <= 1:
+            return [copy_context().run(attend, item) for item in items]
+        with ThreadPoolExecutor(threads) as pool:
+            try:
+                futures = [pool.submit(attend, item) for item in items]
+                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                    future.result()
+            except BaseException:
+                abandoned.set()
+                raise
+        return [future.result() for future in futures]

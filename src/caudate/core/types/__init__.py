@@ -1,0 +1,1 @@
+"""The types that compiled learners and tasks are made of."""

@@ -1,0 +1,1 @@
+"""Two-player games and the networks that teach themselves to play them."""

@@ -1,0 +1,1 @@
+"""Learning rules, one short file for each."""
