@@ -1,0 +1,104 @@
+"""An MDP's transitions as sparse rows, and the one pass that checks and copies them."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from caudate.core.compile import kernel, rule
+from caudate.core.errors import InputError, check_memory
+
+# Wide enough for float32 and for thirds typed to six decimals. Rows are then scaled to sum to 1.
+SUM_TOLERANCE = 5e-6
+MOST_ENTRIES = 2**31 - 2
+
+
+class Rows(NamedTuple):
+    """Row s*A + a holds the entries from `start[row]` to `start[row + 1]`. Unsigned indices compile to faster code."""
+
+    start: np.ndarray
+    target: np.ndarray
+    probability: np.ndarray
+
+
+def checked_rows(
+    given: Rows, available: np.ndarray, terminal: np.ndarray, pays: np.ndarray, place: Callable[[int], str]
+) -> Rows:
+    """A copy of `given` without zero entries, and with the rows of terminal states and missing actions empty.
+
+    States that can only stay put and never pay are marked in `terminal`.
+    """
+    size = len(given.target)
+    if size > MOST_ENTRIES:
+        raise InputError(f"an MDP can have at most {MOST_ENTRIES:,} transitions, not {size:,}")
+    check_memory(f"an MDP with {size:,} transitions", 12 * size)
+    if len(given.probability) != size or len(given.start) != available.size + 1:
+        raise InputError("the sparse transition matrix is damaged: its arrays differ in length")
+    rows = Rows(np.zeros(available.size + 1, np.uint32), np.empty(size, np.uint32), np.empty(size))
+    if (bad := _copy_rows(given, available, terminal, pays, rows)) >= 0:
+        raise InputError(f"{place(bad)}: {_fault(given, bad, len(terminal))}")
+    return Rows(rows.start, rows.target[: rows.start[-1]], rows.probability[: rows.start[-1]])
+
+
+def _fault(given: Rows, row: int, n_states: int) -> str:
+    first, last = given.start[row : row + 2]
+    if not 0 <= first <= last <= len(given.target):
+        return "the sparse transition matrix is damaged: its row pointers are out of order"
+    target, probability = given.target[first:last], given.probability[first:last]
+    if (outside := target[(target < 0) | (target >= n_states)]).size:
+        return f"next state {outside[0]} is out of range; states run from 0 to {n_states - 1}"
+    if (improper := probability[~(np.isfinite(probability) & (probability >= 0))]).size:
+        return f"a probability must be between 0 and 1, not {improper[0]:g}"
+    advice = "" if probability.any() else "; mark an ending with terminal= and a missing action with available="
+    return f"the probabilities sum to {probability.sum():.7g}, not 1{advice}"
+
+
+@kernel
+def _copy_rows(given: Rows, available: np.ndarray, terminal: np.ndarray, pays: np.ndarray, rows: Rows) -> int:
+    """Returns the first faulty row, or -1."""
+    n_states, n_actions = available.shape
+    filled, first = 0, max(0, given.start[0])
+    for state in range(n_states):
+        begun, absorbing = filled, True
+        for action in range(n_actions):
+            row = state * n_actions + action
+            last = given.start[row + 1]
+            if not first <= last <= len(given.target):
+                return row
+            if available[state, action] and not terminal[state]:
+                end = _copy_row(given, first, last, n_states, rows, filled)
+                if end < 0:
+                    return row
+                absorbing = absorbing and not pays[state, action] and _stays(rows, filled, end, state)
+                filled = end
+            rows.start[row + 1], first = filled, last
+        if absorbing:
+            terminal[state], filled = True, begun
+            for action in range(n_actions):
+                rows.start[state * n_actions + action + 1] = begun
+    return -1
+
+
+@rule
+def _copy_row(given: Rows, first: int, last: int, n_states: int, rows: Rows, filled: int) -> int:
+    """Returns the new count of entries, or -1 for a fault."""
+    end, total, sound = filled, 0.0, True
+    for entry in range(np.uint64(first), np.uint64(last)):
+        target, probability = given.target[entry], given.probability[entry]
+        sound &= (target >= 0) & (target < n_states) & (probability >= 0)
+        rows.target[np.uint64(end)], rows.probability[np.uint64(end)] = target, probability
+        end += probability > 0
+        total += probability
+    if not (sound and abs(total - 1) <= SUM_TOLERANCE):
+        return -1
+    if abs(total - 1) > (end - filled) * 2.0**-53:
+        for scaled in range(filled, end):
+            rows.probability[scaled] /= total
+    return end
+
+
+@rule
+def _stays(rows: Rows, first: int, last: int, state: int) -> bool:
+    while first < last and rows.target[first] == state:
+        first += 1
+    return first == last
