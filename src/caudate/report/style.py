@@ -1,0 +1,74 @@
+"""The one look of every figure. It is in force only while a figure is drawn, so users' own plots keep theirs."""
+
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import NullFormatter, StrMethodFormatter
+
+# Okabe and Ito's colours, which readers with colour blindness can tell apart.
+BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
+INK, GREY, PALE = "#22262b", "#737b85", "#e3e6ea"
+COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
+SEQUENTIAL = "viridis"
+DIVERGING = "RdBu_r"
+
+STYLE: dict[Any, Any] = {
+    "axes.axisbelow": True,
+    "axes.edgecolor": GREY,
+    "axes.labelcolor": INK,
+    "axes.linewidth": 0.7,
+    "axes.prop_cycle": mpl.cycler(color=COLOURS),
+    "axes.spines.right": False,
+    "axes.spines.top": False,
+    "axes.titlelocation": "left",
+    "axes.titlesize": 10,
+    "axes.xmargin": 0.02,
+    "figure.labelsize": 9,
+    "figure.titlesize": 10,
+    "font.family": "sans-serif",
+    "font.sans-serif": ["Helvetica", "Arial", "Liberation Sans", "DejaVu Sans"],
+    "font.size": 9,
+    "grid.color": PALE,
+    "image.cmap": SEQUENTIAL,
+    "image.interpolation": "nearest",
+    "legend.frameon": False,
+    "legend.handlelength": 1.5,
+    "lines.linewidth": 1.5,
+    "lines.markersize": 4,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "caudate",
+    "text.color": INK,
+    # Labels hold users' text, in which a dollar sign is a dollar sign. Write Greek letters as themselves.
+    "text.parse_math": False,
+    "text.usetex": False,
+    "xtick.color": GREY,
+    "xtick.labelcolor": INK,
+    "ytick.color": GREY,
+    "ytick.labelcolor": INK,
+}
+
+
+def colours(count: int) -> list[Any]:
+    """A colour for each of `count` lines: distinct ones while they last, and then a gradient."""
+    if count <= len(COLOURS):
+        return list(COLOURS[:count])
+    return list(mpl.colormaps[SEQUENTIAL](np.linspace(0, 0.9, count)))
+
+
+def band(axes: Axes, x: Any, mean: Any, low: Any, high: Any, **line: Any) -> None:
+    """A line inside its shaded interval."""
+    (drawn,) = axes.plot(x, mean, **line)
+    axes.fill_between(x, low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)
+
+
+def finish(figure: Figure) -> None:
+    """Make the ticks now, while the style holds, and label logarithmic axes without mathematical markup."""
+    for axes in figure.axes:
+        for axis in (axes.xaxis, axes.yaxis):
+            if axis.get_scale() in ("log", "symlog") and axis.isDefault_majfmt:
+                axis.set_major_formatter(StrMethodFormatter("{x:g}"))
+                axis.set_minor_formatter(NullFormatter())
+            axis.get_major_ticks()
