@@ -1,0 +1,141 @@
+"""What a learner or a task declares: its parameters, its memory, and the signals it reports."""
+
+import math
+from typing import TYPE_CHECKING, Any
+
+from caudate.core.errors import InputError, check_count, check_number, unknown_name
+
+
+class Field:
+    """A declaration on a class. Inside the class's methods, `self.name` is the value that it declares."""
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self
+
+    if TYPE_CHECKING:
+
+        def __set__(self, instance: object, value: Any) -> None: ...
+
+
+class Parameter(Field):
+    """A number that users set, sweep, schedule or fit."""
+
+    def __init__(self, default: float, low: float = -math.inf, high: float = math.inf, meaning: str = "") -> None:
+        if isinstance(low, str) or isinstance(high, str):
+            raise InputError("a parameter is declared as Parameter(default, low, high, meaning)")
+        self.low, self.high, self.meaning = low, high, meaning
+        self.default = self.check("a parameter's default", default)
+
+    def check(self, name: str, value: object) -> Any:
+        return check_number(name, value, self.low, self.high)
+
+    def compiled_parts(self) -> object:
+        return type(self)
+
+
+class Count(Parameter):
+    """A whole-number parameter. It is never fitted, and a memory can take its size from it."""
+
+    def check(self, name: str, value: object) -> int:
+        return check_count(name, value, int(max(self.low, -(2**53))), min(self.high, 2**53))
+
+
+class Part(Parameter):
+    """A structure that can be lesioned: 1 when it is intact and 0 when it is destroyed."""
+
+    def __init__(self, meaning: str) -> None:
+        super().__init__(1.0, 0.0, 1.0, meaning)
+
+
+class Option(Field):
+    """One of a few words; the first is the default. Comparing it with a word costs nothing at run time."""
+
+    def __init__(self, *words: str, meaning: str = "") -> None:
+        self.words, self.default, self.meaning = words, words[0], meaning
+
+    def check(self, name: str, value: object) -> str:
+        if not isinstance(value, str) or value not in self.words:
+            raise unknown_name(f"value of {name}", value, self.words)
+        return value
+
+
+class Memory(Field):
+    """Numbers that change as a run goes on: a table, or one number if there are no axes.
+
+    An axis is "state", "action", a size, or the name of a `Count`. `initial` is a number or a parameter's name.
+    A new block restores it, unless the memory is `lasting`.
+    """
+
+    def __init__(
+        self,
+        *axes: str | int,
+        initial: float | str = 0.0,
+        integer: bool = False,
+        lasting: bool = False,
+        meaning: str = "",
+    ) -> None:
+        self.axes, self.initial, self.integer, self.lasting, self.meaning = axes, initial, integer, lasting, meaning
+
+    def compiled_parts(self) -> object:
+        return type(self), self.axes, self.initial, self.integer, self.lasting
+
+
+class Signal(Memory):
+    """A number that `error` sets and the drivers report beside the prediction error."""
+
+    def __init__(self, meaning: str) -> None:
+        super().__init__(meaning=meaning)
+
+
+class Stream(Memory):
+    """A random stream, seeded apart from every stream that has another purpose."""
+
+    def __init__(self, purpose: str) -> None:
+        super().__init__(4, integer=True, lasting=True, meaning=purpose)
+
+
+def declarations(cls: type, kind: Any = Field) -> dict[str, Any]:
+    """The fields of one kind that a class declares or inherits, its bases' first."""
+    members = {name: value for base in reversed(cls.__mro__) for name, value in vars(base).items()}
+    return {name: value for name, value in members.items() if isinstance(value, kind)}
+
+
+def settable(cls: type) -> dict[str, Parameter | Option]:
+    """The fields that users give values to."""
+    return declarations(cls, Parameter | Option)
+
+
+def declared_name(cls: type, given: object) -> str:
+    """The field that a user means by `given`: `lambda` is a Python keyword, so it is declared as `lambda_`."""
+    known = settable(cls)
+    spelt = str(given).replace("-", "_")
+    for name in (spelt, spelt + "_"):
+        if name in known:
+            return name
+    raise unknown_name(f"parameter of {title(cls)}", given, map(public_name, known))
+
+
+def public_name(name: str) -> str:
+    return name.removesuffix("_")
+
+
+def title(cls: type) -> str:
+    """What a class is called in messages: its own `name`, not an inherited one, or else its name in Python."""
+    name = vars(cls).get("name")
+    return name if isinstance(name, str) else cls.__name__
+
+
+def checked_settings(cls: type, given: dict[str, Any]) -> dict[str, Any]:
+    """A value for every parameter and option: the one given, checked, or the default."""
+    known = settable(cls)
+    values = {name: declared.default for name, declared in known.items()}
+    for name, value in by_declared_name(cls, given).items():
+        values[name] = known[name].check(public_name(name), value)
+    return values
+
+
+def by_declared_name(cls: type, given: dict[str, Any]) -> dict[str, Any]:
+    named = {declared_name(cls, name): value for name, value in given.items()}
+    if len(named) < len(given):
+        raise InputError(f"a parameter of {title(cls)} is given twice, under two spellings: {', '.join(given)}")
+    return named

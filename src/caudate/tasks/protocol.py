@@ -1,0 +1,73 @@
+"""The task protocol: reset and step, over hidden state of the task's own."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from caudate.core.declared import Declared
+from caudate.core.fields import Stream, checked_settings, title
+
+
+class Task(Declared):
+    """A world for a learner to act in. Subclasses set `n_states` and `n_actions` and write `reset` and `step`.
+
+    The methods are compiled. They see the class's parameters and memory, and its numbers and arrays, on `self`.
+    """
+
+    n_states: int = 1
+    n_actions: int
+    time_limit: int | None = None
+    """Steps after which an episode is cut short. A cut is not an ending: learners bootstrap through it."""
+    layout: Any = None
+    """What a report needs to draw the task, if it can be drawn."""
+
+    stream = Stream("task")
+    returns = {"reset": "state", "step": "outcome", "offers": "truth", "forgone": "number", "elapsed": "number"}
+
+    def __init__(self, **params: Any) -> None:
+        vars(self).update(checked_settings(type(self), params))
+
+    def __getattr__(self, attribute: str) -> Any:
+        """Names that a task need not give."""
+        if attribute == "name":
+            return title(type(self))
+        if attribute in ("state_names", "action_names"):
+            return _numbered(self.n_states if attribute == "state_names" else self.n_actions)
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {attribute!r}")
+
+    @property
+    def stepper(self) -> "Task":
+        """The task whose methods the drivers compile."""
+        return self
+
+    def reset(self) -> int:
+        """Begin an episode and return its first state."""
+        return 0
+
+    def step(self, state: int, action: int) -> tuple[int, float, bool]:
+        """The next state, the reward, and whether the episode has ended."""
+        raise NotImplementedError
+
+    def offers(self, state: int, action: int) -> bool:
+        """Whether an action can be taken in the state that `reset` or `step` has just returned."""
+        return True
+
+    def starts_block(self) -> bool:
+        """Whether the episode that `reset` has just begun opens a new block, for which the learner starts afresh."""
+        return False
+
+    def cuts_short(self) -> bool:
+        """Whether the last step cut the episode short without ending it."""
+        return False
+
+    def forgone(self, action: int) -> float:
+        """What an action would have paid on the last step, or NaN if the learner is not shown."""
+        return math.nan
+
+    def elapsed(self) -> float:
+        """The time that the last step took."""
+        return 1.0
+
+
+def _numbered(count: int) -> Sequence[str]:
+    return [str(number) for number in range(count)]

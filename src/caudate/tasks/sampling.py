@@ -1,0 +1,102 @@
+"""Stepping through a finite MDP: each outcome is drawn in constant time by Walker's alias method (Vose 1991)."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from caudate.core.compile import kernel
+from caudate.tasks.protocol import Task
+
+_SLOT = np.dtype([("keep", "f8"), ("alias", "i8")])
+_OUTCOME = np.dtype([("reward", "f8"), ("next_state", "u4"), ("ends", "?")], align=True)
+
+
+class SampledTask(Task):
+    """A task that is a table of outcomes. Its `start` is the distribution of first states."""
+
+    outcomes: Any
+    available: np.ndarray
+    terminal: np.ndarray
+    start: Any
+
+    @cached_property
+    def stepper(self) -> Task:
+        every_action = self.available[~self.terminal].all()
+        return _Walk(self) if every_action else _RestrictedWalk(self)
+
+
+class _Walk(Task):
+    def __init__(self, task: SampledTask) -> None:
+        self.n_states, self.n_actions = task.n_states, task.n_actions
+        listed = task.outcomes
+        firsts = np.flatnonzero(task.start)
+        counts = np.diff(listed.row_start)
+        self.certain = bool(counts.max() <= 1)
+
+        # The first states are drawn as one more row, after the last state's.
+        self.row_start = np.append(listed.row_start, listed.row_start[-1] + len(firsts)).astype(np.uint64)
+        self.outcome = np.zeros(len(listed.reward) + len(firsts), _OUTCOME)
+        self.outcome["next_state"] = np.append(listed.next_state, firsts)
+        self.outcome["reward"][: len(listed.reward)] = listed.reward
+        self.outcome["ends"][: len(listed.reward)] = listed.ends | task.terminal[listed.next_state]
+        self.slot = np.zeros(len(self.outcome), _SLOT)
+        self.slot["keep"] = np.append(listed.probability, task.start[firsts])
+        _build_aliases(self.row_start, self.slot, np.empty(max(counts.max(), len(firsts)), np.int64))
+
+        # With one outcome for each action, a step is a single look-up.
+        self.only_outcome = self.outcome[self.row_start[:-2] if self.certain else []]
+
+    def draw(self, row: int) -> Any:
+        first = self.row_start[np.uint64(row)]
+        place = self.uniform() * np.int64(self.row_start[np.uint64(row + 1)] - first)
+        own = first + np.uint64(int(place))
+        keep, alias = self.slot[own].keep, np.uint64(self.slot[own].alias)
+        return self.outcome[own if place - int(place) < keep else alias]
+
+    def reset(self) -> int:
+        return self.draw(self.n_states * self.n_actions).next_state
+
+    def step(self, state: int, action: int) -> tuple[int, float, bool]:
+        row = state * self.n_actions + action
+        outcome = self.only_outcome[np.uint64(row)] if self.certain else self.draw(row)
+        return outcome.next_state, outcome.reward, outcome.ends
+
+
+class _RestrictedWalk(_Walk):
+    def __init__(self, task: SampledTask) -> None:
+        super().__init__(task)
+        self.available = task.available
+
+    def offers(self, state: int, action: int) -> bool:
+        return self.available[state, action]
+
+
+@kernel
+def _build_aliases(row_start: np.ndarray, slots: np.ndarray, work: np.ndarray) -> None:
+    """Turn each row's probabilities, given in `keep`, into equal slots that two outcomes at most share."""
+    for row in range(len(row_start) - 1):
+        first, stop = np.int64(row_start[row]), np.int64(row_start[row + 1])
+        total = 0.0
+        for i in range(first, stop):
+            total += slots[i].keep
+        # Slots that are under-full stack up from the front of `work`, and the others from the back.
+        small, large = 0, stop - first
+        for i in range(first, stop):
+            slots[i].keep *= (stop - first) / total
+            slots[i].alias = i
+            if slots[i].keep < 1.0:
+                work[small] = i
+                small += 1
+            else:
+                large -= 1
+                work[large] = i
+        while small > 0 and large < stop - first:
+            small -= 1
+            short, donor = work[small], work[large]
+            slots[short].alias = donor
+            slots[donor].keep -= 1.0 - slots[short].keep
+            if slots[donor].keep < 1.0:
+                large += 1
+                work[small] = donor
+                small += 1
