@@ -1,1 +1,43 @@
-"""The command line."""
+"""The command line. Each command is a thin module that imports what it needs only when it runs."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from caudate.cli.commands import invoke
+from caudate.core.errors import InputError
+from caudate.core.progress import show_progress
+
+BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and give its exit status. Bad input gets one line on standard error."""
+    try:
+        with show_progress():
+            invoke(sys.argv[1:] if arguments is None else arguments)
+        sys.stdout.flush()
+    except typer.Exit as stop:
+        return stop.exit_code
+    except (KeyboardInterrupt, typer.Abort):
+        return _fail("interrupted", INTERRUPTED)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # Python flushes once more as it exits.
+        return PIPE_CLOSED
+    except typer.TyperException as error:
+        return _fail(error.format_message())
+    except InputError as error:
+        return _fail(str(error))
+    except OSError as error:
+        place = error.filename2 or error.filename
+        return _fail(f"{place}: {error.strerror}" if place else error.strerror or str(error))
+    except MemoryError:
+        return _fail("there is not enough memory for this request")
+    return 0
+
+
+def _fail(message: str, status: int = BAD_INPUT) -> int:
+    print("caudate:", *message.splitlines(), file=sys.stderr)
+    return status

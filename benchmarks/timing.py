@@ -1,0 +1,84 @@
+"""What the benchmarks share: timing rivals side by side, timing whole commands, and printing the outcome."""
+
+import argparse
+import os
+import platform
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+
+class Timing(NamedTuple):
+    """Seconds on the clock and of processor time over all threads, and for a command its peak memory."""
+
+    wall: float
+    cpu: float
+    megabytes: float | None = None
+
+
+def timed(job: Callable[[], object]) -> Timing:
+    wall, cpu = time.perf_counter(), time.process_time()
+    job()
+    return Timing(time.perf_counter() - wall, time.process_time() - cpu)
+
+
+def race(jobs: Mapping[str, Callable[[], object]], repeats: int = 3, warm_up: bool = True) -> dict[str, Timing]:
+    """Each job's best time. They take turns, so that a slow spell of the machine falls on all alike."""
+    if warm_up:
+        for job in jobs.values():
+            job()
+    rounds = [{name: timed(job) for name, job in jobs.items()} for _ in range(repeats)]
+    return {name: min(each[name] for each in rounds) for name in jobs}
+
+
+def command(*arguments: object, cold: bool = False) -> Timing:
+    """Time `caudate ARGUMENTS` from start to exit, in an empty folder; if `cold`, with an empty compile cache."""
+    return python("-m", "caudate", *arguments, cold=cold)
+
+
+def python(*arguments: object, cold: bool = False) -> Timing:
+    """Time `python ARGUMENTS` likewise."""
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | ({"CAUDATE_CACHE_DIR": cache} if cold else {})
+        line = [sys.executable, *map(str, arguments)]
+        start = time.perf_counter()
+        with subprocess.Popen(line, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as process:
+            _, status, usage = os.wait4(process.pid, 0)
+        wall = time.perf_counter() - start
+    if status:
+        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), line)
+    return Timing(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+
+
+def report(title: str, timings: Mapping[str, Timing], *, ratios: bool = True) -> None:
+    """Print a line for each timing, with how many times as long it took as the first."""
+    print(f"\n{title}")
+    first, width = next(iter(timings.values())), max(map(len, timings))
+    for name, timing in timings.items():
+        line = f"  {name:<{width}}  {timing.wall:9.4f} s wall  {timing.cpu:9.4f} s CPU"
+        if ratios:
+            line += f"  {timing.wall / first.wall:7.2f}x wall  {timing.cpu / first.cpu:7.2f}x CPU"
+        print(line + (f"  {timing.megabytes:6.0f} MB" if timing.megabytes else ""), flush=True)
+
+
+def reference() -> Path:
+    """The folder of published data sets and reference values."""
+    if not (folder := os.environ.get("CAUDATE_REFERENCE_DIR")):
+        sys.exit("this benchmark needs CAUDATE_REFERENCE_DIR, the folder of reference data")
+    return Path(folder).resolve()
+
+
+def main(workloads: Mapping[str, Callable[[], object]], description: str | None = None) -> None:
+    """Run the workloads named on the command line, or all of them."""
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("names", nargs="*", metavar="WORKLOAD", help=", ".join(workloads))
+    names: Sequence[str] = parser.parse_args().names or list(workloads)
+    for name in set(names) - set(workloads):
+        parser.error(f"unknown workload {name!r}; choose from {', '.join(workloads)}")
+    print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
+    for name in names:
+        workloads[name]()

@@ -1,0 +1,55 @@
+"""The list of commands, and the parser that is built from it."""
+
+import importlib
+from collections.abc import Sequence
+from typing import Annotated, Any
+
+import typer
+
+# The words that a user types, and the "module:function" in this package that answers them, in the order of --help.
+COMMANDS: dict[str, str] = {
+    "solve": "solve:solve",
+}
+GROUPS = {"train": "Train a network: to play a game by self-play, or to act in a task."}
+
+
+def invoke(arguments: Sequence[str]) -> Any:
+    """Parse a command line and run it. Gives what the command returns, which is its result where it has one."""
+    words = list(arguments)
+    if not words or (len(words) == 1 and words[0] in GROUPS):
+        words.append("--help")
+    named = [name for name in COMMANDS if name.split() == words[: len(name.split())]]
+    parser = build(named or list(COMMANDS))
+    with parser.make_context("caudate", words) as context:
+        return parser.invoke(context)
+
+
+def build(names: Sequence[str]) -> Any:
+    """The parser for these commands. Help is plain text, since importing Rich would double its time."""
+    app = typer.Typer(add_completion=False, rich_markup_mode=None)
+    app.callback(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})(_caudate)
+    groups: dict[str, typer.Typer] = {"": app}
+    for name in names:
+        group, _, word = name.rpartition(" ")
+        if group not in groups:
+            groups[group] = typer.Typer(rich_markup_mode=None)
+            app.add_typer(groups[group], name=group, help=GROUPS[group])
+        module, function = COMMANDS[name].split(":")
+        groups[group].command(word)(getattr(importlib.import_module(f"caudate.cli.{module}"), function))
+    return typer.main.get_command(app)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("caudate", version("caudate"))
+        raise typer.Exit
+
+
+def _caudate(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Reward learning in brains and machines. Start with: caudate tour"""

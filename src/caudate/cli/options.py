@@ -1,0 +1,60 @@
+"""The options that commands share, and the reading of NAME=VALUE."""
+
+import contextlib
+import re
+from collections.abc import Iterable
+from typing import Annotated, Any
+
+import typer
+
+from caudate.core.errors import InputError
+
+Set = Annotated[
+    list[str] | None,
+    typer.Option("--set", metavar="NAME=VALUE", help="Set a parameter; give it once for each.", show_default=False),
+]
+TaskSet = Annotated[
+    list[str] | None,
+    typer.Option("--task-set", metavar="NAME=VALUE", help="Set one of the task's settings.", show_default=False),
+]
+Task = Annotated[
+    str,
+    typer.Argument(metavar="TASK", help="A name from `caudate list`, gym:ID, a maze or table file, or FILE.py:NAME."),
+]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", help="The same seed gives the same result.")]
+Workers = Annotated[int | None, typer.Option("--workers", metavar="N", help="Cores to use.  [default: all]")]
+Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what --out already holds.")]
+Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of the summary.")]
+
+_COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")
+
+
+def count(text: str) -> int:
+    """A whole number as people type large ones, such as 100000, 100_000 or 1e5: for `typer.Option(parser=count)`."""
+    number = _value(str(text))
+    if isinstance(number, bool | str) or number % 1 != 0:
+        raise typer.BadParameter(f"{text!r} is not a whole number.")
+    return int(number)
+
+
+def assignments(given: Iterable[str] | None, option: str = "--set") -> dict[str, Any]:
+    """Each NAME=VALUE as an item. A value is a number, true or false, or else text; commas make a list of them."""
+    values: dict[str, Any] = {}
+    for assignment in given or ():
+        name, _, text = (part.strip() for part in assignment.partition("="))
+        items = [item.strip() for item in _COMMA_OUTSIDE_BRACKETS.split(text)]
+        if not name or not all(items):
+            raise InputError(f"{option} takes NAME=VALUE, as in alpha=0.1, not {assignment!r}")
+        if any("=" in item.partition("(")[0] for item in items):
+            raise InputError(f"{option} takes one NAME=VALUE, not {assignment!r}; give {option} once for each name")
+        if name in values:
+            raise InputError(f"{option} gives {name} twice")
+        values[name] = [_value(item) for item in items] if len(items) > 1 else _value(text)
+    return values
+
+
+def _value(text: str) -> bool | int | float | str:
+    for number in (int, float):
+        with contextlib.suppress(ValueError):
+            return number(text)
+    return {"true": True, "false": False}.get(text.lower(), text)

@@ -1,0 +1,57 @@
+import json
+import os
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+os.environ["MPLBACKEND"] = "agg"
+
+
+@pytest.fixture(scope="session")
+def reference():
+    """The folder of published data sets and reference values, which is not part of the repository."""
+    folder = os.environ.get("CAUDATE_REFERENCE_DIR")
+    if not folder:
+        pytest.skip("CAUDATE_REFERENCE_DIR does not name the folder of reference data")
+    assert Path(folder).is_dir(), f"CAUDATE_REFERENCE_DIR names {folder}, which is not a folder"
+    return Path(folder).resolve()
+
+
+class Outcome(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+
+class CommandLine:
+    """Runs `caudate` in this process, in an empty folder."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def __call__(self, *arguments):
+        from caudate.cli import main
+
+        self._capsys.readouterr()
+        return Outcome(main([str(each) for each in arguments]), *self._capsys.readouterr())
+
+    def succeeds(self, *arguments):
+        outcome = self(*arguments)
+        assert outcome.status == 0, outcome.err
+        return outcome.out
+
+    def json(self, *arguments):
+        return json.loads(self.succeeds(*arguments, "--json"))
+
+    def refuses(self, *arguments):
+        """The one line with which the command refuses these arguments."""
+        status, out, err = self(*arguments)
+        assert (status, out, len(err.splitlines())) == (2, "", 1), (status, out, err)
+        return err
+
+
+@pytest.fixture
+def cli(capsys, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    return CommandLine(capsys)
