@@ -1,0 +1,165 @@
+"""Bandits: one state, and episodes of one choice each."""
+
+import math
+
+import numpy as np
+
+from caudate.core.errors import InputError
+from caudate.core.fields import Count, Memory, Option, Parameter
+from caudate.tasks.mdp import MDP
+from caudate.tasks.protocol import Task
+from caudate.tasks.recipe import Flag, Numbers, Recipe
+
+_KINDS = "rewards of 0 or 1, or the arm's mean plus normal noise"
+
+
+class Arms(Task):
+    """Arms that pay around their `mean`. A subclass moves the means in `reset`, which comes before every choice."""
+
+    mean = Memory("action", meaning="what each arm pays on average on this trial")
+    drawn = Memory("action", initial=math.nan, meaning="what each arm paid, or would have")
+
+    def __init__(self, recipe: "BanditRecipe", means: tuple[float, ...]) -> None:
+        super().__init__()
+        self.name, self.n_actions = recipe.name, len(means)
+        self.first_means = np.array(means)
+        self.gaussian, self.noise, self.shows_forgone = recipe.rewards == "gaussian", recipe.noise, recipe.forgone
+        if not self.gaussian and (wrong := [mean for mean in means if not 0 <= mean <= 1]):
+            raise InputError(f"{wrong[0]:g} is not a probability; for means of any size, set rewards=gaussian")
+
+    def start(self) -> None:
+        for arm in range(self.n_actions):
+            self.mean[arm] = self.first_means[arm]
+
+    def pull(self, arm: int) -> float:
+        if self.gaussian:
+            return self.mean[arm] + self.noise * self.normal()
+        return 1.0 if self.uniform() < self.mean[arm] else 0.0
+
+    def step(self, state: int, action: int) -> tuple[int, float, bool]:
+        if not self.shows_forgone:
+            return 0, self.pull(action), True
+        for arm in range(self.n_actions):
+            self.drawn[arm] = self.pull(arm)
+        return 0, self.drawn[action], True
+
+    def forgone(self, action: int) -> float:
+        return self.drawn[action]
+
+
+class ReversingArms(Arms):
+    trial = Memory(integer=True, meaning="trials since the last reversal")
+    every: int
+
+    def reset(self) -> int:
+        if self.trial == self.every:
+            self.trial = 0
+            for arm in range(self.n_actions // 2):
+                mirror = self.n_actions - 1 - arm
+                self.mean[arm], self.mean[mirror] = self.mean[mirror], self.mean[arm]
+        self.trial += 1
+        return 0
+
+
+class DriftingArms(Arms):
+    low: float
+    high: float
+    drift: float
+    decay: float
+
+    def start(self) -> None:
+        for arm in range(self.n_actions):
+            self.mean[arm] = self.low + (self.high - self.low) * self.uniform()
+
+    def reset(self) -> int:
+        centre, span = (self.low + self.high) / 2, self.high - self.low
+        for arm in range(self.n_actions):
+            moved = self.mean[arm] + self.decay * (centre - self.mean[arm]) + self.drift * self.normal()
+            # Folding the line reflects at both bounds, however long the stride.
+            self.mean[arm] = self.high - abs((moved - self.low) % (2 * span) - span)
+        return 0
+
+
+class RandomArms(Arms):
+    def start(self) -> None:
+        for arm in range(self.n_actions):
+            self.mean[arm] = self.normal()
+
+
+class BanditRecipe(Recipe):
+    """The settings that all bandits share."""
+
+    rewards = Option("bernoulli", "gaussian", meaning=_KINDS)
+    noise = Parameter(1.0, 0, math.inf, "standard deviation of a Gaussian reward")
+    forgone = Flag(False, "show what the other arms would have paid")
+
+
+class Bandit(BanditRecipe):
+    """Arms whose mean rewards never change."""
+
+    name = "bandit"
+    means = Numbers((0.2, 0.8), "mean reward of each arm")
+
+    def build(self) -> MDP:
+        """Solvers see each arm's mean, and learners its noisy rewards."""
+        arms = Arms(self, self.means)
+        ones = np.ones(arms.n_actions)
+        outcomes = (0 * ones, np.arange(arms.n_actions), 0 * ones, ones, self.means, ones)
+        task = MDP.from_outcomes(*outcomes, n_states=1, n_actions=arms.n_actions, name=self.name)
+        task.stepper = arms
+        return task
+
+
+class ReversalBandit(BanditRecipe):
+    """Arms whose mean rewards swap, unannounced, at regular intervals."""
+
+    name = "reversal-bandit"
+    means = Numbers((0.8, 0.2), "mean reward of each arm at first; a reversal turns the list round")
+    every = Count(40, 1, math.inf, "trials between reversals")
+
+    def build(self) -> Task:
+        arms = ReversingArms(self, self.means)
+        arms.every = self.every
+        return arms
+
+
+class DriftingBandit(BanditRecipe):
+    """Arms whose chances of reward wander between reflecting bounds (the walk of Daw et al. 2011)."""
+
+    name = "drifting-bandit"
+    arms = Count(2, 2, 10**6, "number of arms")
+    low = Parameter(0.25, meaning="least mean reward")
+    high = Parameter(0.75, meaning="greatest mean reward")
+    drift = Parameter(0.025, 0, math.inf, "standard deviation of a mean's step on each trial")
+    decay = Parameter(0.0, 0, 1, "share of the way to the middle that a mean moves on each trial")
+
+    def build(self) -> Task:
+        if self.low >= self.high:
+            raise InputError(f"low must be below high, but they are {self.low:g} and {self.high:g}")
+        arms = DriftingArms(self, tuple(np.linspace(self.low, self.high, self.arms)))
+        arms.low, arms.high, arms.drift, arms.decay = self.low, self.high, self.drift, self.decay
+        return arms
+
+
+class RestlessBandit(DriftingBandit):
+    """Four drifting arms that pay about 0 to 100 points, with the constants of Daw et al. (2006)."""
+
+    name = "restless-bandit"
+    rewards = Option("gaussian", "bernoulli", meaning=_KINDS)
+    noise = Parameter(4.0, 0, math.inf, BanditRecipe.noise.meaning)
+    arms = Count(4, 2, 10**6, DriftingBandit.arms.meaning)
+    low = Parameter(0.0, meaning=DriftingBandit.low.meaning)
+    high = Parameter(100.0, meaning=DriftingBandit.high.meaning)
+    drift = Parameter(2.8, 0, math.inf, DriftingBandit.drift.meaning)
+    decay = Parameter(0.0164, 0, 1, DriftingBandit.decay.meaning)
+
+
+class BanditTestbed(BanditRecipe):
+    """Ten arms whose means are drawn from a standard normal for each run (Sutton and Barto 2018, section 2.3)."""
+
+    name = "bandit-testbed"
+    rewards = Option("gaussian", meaning="the arm's mean plus normal noise")
+    arms = Count(10, 2, 10**6, DriftingBandit.arms.meaning)
+
+    def build(self) -> Task:
+        return RandomArms(self, (0.0,) * self.arms)

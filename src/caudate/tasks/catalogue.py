@@ -1,0 +1,105 @@
+"""The built-in tasks by name, and the one way in for every other kind of task."""
+
+import copy
+import inspect
+import os
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+from caudate.core.errors import InputError, check_count, unknown_name
+from caudate.core.fields import Option, Parameter, public_name, settable
+from caudate.core.plugins import blaming, load_object, names_python_file
+from caudate.tasks.protocol import Task
+from caudate.tasks.recipe import Recipe
+
+# Each is a Task or Recipe class in this package, imported when it is first asked for.
+TASKS = {
+    "t-maze": "corridors:TMaze",
+    "full-t-maze": "mazes:FullTMaze",
+    "random-walk": "corridors:RandomWalk",
+    "random-walk-19": "corridors:LongRandomWalk",
+    "cliff-walking": "mazes:CliffWalking",
+    "dyna-maze": "mazes:DynaMaze",
+    "slippery-grid": "mazes:SlipperyGrid",
+    "bandit": "bandits:Bandit",
+    "bandit-testbed": "bandits:BanditTestbed",
+    "reversal-bandit": "bandits:ReversalBandit",
+    "drifting-bandit": "bandits:DriftingBandit",
+    "restless-bandit": "bandits:RestlessBandit",
+}
+
+
+def task_class(name: str) -> type:
+    """The class behind a built-in name."""
+    if name not in TASKS:
+        raise unknown_name("task", name, TASKS)
+    return pkgutil.resolve_name(f"caudate.tasks.{TASKS[name]}")
+
+
+def task_description(name: str) -> str:
+    return (inspect.getdoc(task_class(name)) or "").partition("\n")[0]
+
+
+def task_parameters(name: str) -> dict[str, Parameter | Option]:
+    return {public_name(key): declared for key, declared in settable(task_class(name)).items()}
+
+
+def load_task(source: Any, /, **params: Any) -> Task:
+    """A task with the settings `params`. Any task also takes `time_limit`, the steps after which an episode is cut.
+
+    `source` is a built-in name, "gym:ID", a maze or a table of transitions in a file, a DataFrame of transitions,
+    "file.py:name", a Task class or instance, or a Gymnasium environment.
+    """
+    if isinstance(source, Task) and not params:
+        return source
+    source = os.fspath(source) if isinstance(source, os.PathLike) else source
+    settings = {name: value for name, value in params.items() if name not in ("time_limit", "time-limit")}
+    task = _from_text(source, settings) if isinstance(source, str) else _from_object(source, settings)
+    for name in params.keys() - settings.keys():
+        task.time_limit = None if params[name] is None else check_count("time_limit", params[name])
+    earlier = getattr(task, "origin", {"task": task.name})
+    vars(task)["origin"] = ({"task": source} if isinstance(source, str) else earlier) | params
+    return task
+
+
+def _from_text(source: str, params: dict[str, Any]) -> Task:
+    name, path = source.strip().casefold().replace("_", "-"), Path(source).expanduser()
+    if name in TASKS:
+        return _from_object(task_class(name), params)
+    if name.startswith("gym:"):
+        from caudate.tasks.gym import from_id
+
+        return from_id(source.strip()[4:], params)
+    if names_python_file(source):
+        found = load_object(source)
+        with blaming(source.rpartition(":")[0]):
+            return _from_object(found(**params), {}) if inspect.isfunction(found) else _from_object(found, params)
+    if path.exists() or path.suffix or len(path.parts) > 1:
+        from caudate.tasks.files import read_task
+
+        return read_task(path, params)
+    if "-v" in source and source.rpartition("-v")[2].isdigit():
+        raise InputError(f"unknown task {source!r}; for Gymnasium's environment, write 'gym:{source}'")
+    raise unknown_name("task", source, TASKS)
+
+
+def _from_object(source: Any, params: dict[str, Any]) -> Task:
+    if isinstance(source, type) and issubclass(source, Task):
+        return source(**params)
+    if isinstance(source, type) and issubclass(source, Recipe):
+        return source(**params).build()
+    if isinstance(source, Task):
+        if params:
+            raise InputError(f"the task {source.name!r} is already built, so {next(iter(params))} cannot be set")
+        return copy.copy(source)
+    if hasattr(source, "unwrapped") and not isinstance(source, type):
+        from caudate.tasks.gym import from_environment
+
+        return from_environment(source, **params)
+    if hasattr(source, "columns"):
+        from caudate.tasks.files import read_task
+
+        return read_task(source, params)
+    kind = f"the class {source.__name__}" if isinstance(source, type) else f"a {type(source).__name__}"
+    raise InputError(f"a task must be a name, a file, a caudate.Task or a Gymnasium environment, not {kind}")

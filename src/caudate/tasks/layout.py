@@ -1,0 +1,57 @@
+"""Where a task's states lie on a grid, for pictures of it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+ARROWS = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    """Rows count downwards and columns to the right, both from 0."""
+
+    walls: np.ndarray
+    """(rows, columns) flags."""
+    cells: np.ndarray
+    """(S, 2): the row and column of each state."""
+    arrows: np.ndarray
+    """(A, 2): the rows and columns that each action means to move by."""
+    marks: np.ndarray
+    """(rows, columns) letters: "S" for a start, a special cell's own symbol, and otherwise ""."""
+    hazards: np.ndarray
+    """(rows, columns) flags for the marked cells that are to be avoided: pits, holes and cliffs."""
+
+    @classmethod
+    def drawn(cls, drawing: np.ndarray, actions: Sequence[str], hazards: Sequence[str] = ()) -> "Layout":
+        """From an array of symbols with "#" for a wall and "." for floor. States are numbered in reading order."""
+        walls = drawing == "#"
+        marks = np.where(walls | (drawing == "."), "", drawing)
+        arrows = np.array([ARROWS[action] for action in actions])
+        return cls(walls, np.argwhere(~walls), arrows, marks, np.isin(drawing, list(hazards)))
+
+    def grid(self, per_state: np.ndarray, fill: float = np.nan) -> np.ndarray:
+        """A number for each state, set out on the grid, with `fill` in the walls."""
+        grid = np.full(self.walls.shape, fill)
+        grid[self.cells[:, 0], self.cells[:, 1]] = per_state
+        return grid
+
+
+class CellNames(Sequence[str]):
+    """Names such as "r2c5" for the state in row 2 and column 5, each made when it is asked for."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._cells = layout.cells
+
+    def __len__(self) -> int:
+        return len(self._cells)
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return [f"r{row}c{column}" for row, column in self._cells[index].tolist()]
+        return "r{}c{}".format(*self._cells[index])
+
+    def __iter__(self) -> Any:
+        return iter(self[:])
