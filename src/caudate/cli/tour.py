@@ -1,0 +1,24 @@
+"""caudate tour"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from caudate.cli.commands import invoke
+from caudate.cli.options import Overwrite, Workers
+
+
+def tour(
+    sections: Annotated[
+        list[str] | None, typer.Argument(metavar="SECTION...", help="Only these sections.  [default: all]")
+    ] = None,
+    out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the page.")] = Path("caudate-tour"),
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a narrated report that shows the command behind each figure."""
+    from caudate.report.tour.guide import save_tour
+
+    page = save_tour(invoke, out, sections or (), workers=workers, overwrite=overwrite)
+    print(f"The tour is ready. Open it in a browser:\n{page.resolve().as_uri()}")

@@ -1,0 +1,73 @@
+"""A result as a figure, as a notebook cell and as a report."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from caudate.core.errors import InputError, unknown_name
+from caudate.core.saving import RECORD, versions
+from caudate.report.page import Page, render
+from caudate.report.plot import Picture, Plot
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+    from caudate.core.result import Result
+
+
+def plots(result: Result) -> Iterator[Plot | Picture]:
+    """The result's figures, from the module that is named after its kind."""
+    module = f"caudate.report.figures.{result.kind.replace('-', '_')}"
+    if importlib.util.find_spec(module):
+        yield from importlib.import_module(module).plots(result)
+
+
+def find_plot(result: Result, name: str | None = None) -> Plot | Picture:
+    """The figure called `name`, or else the main one."""
+    names = []
+    for each in plots(result):
+        if name in (None, each.name):
+            return each
+        names.append(each.name)
+    raise unknown_name("figure", name, names) if names else InputError("this result has no figures")
+
+
+def plot(result: Result, name: str | None) -> Figure:
+    from matplotlib import pyplot
+
+    found = find_plot(result, name)
+    if isinstance(found, Picture):
+        raise InputError(f"{found.name!r} is not a Matplotlib figure; save the result to see it in the report")
+    return found.figure(pyplot.figure)
+
+
+def notebook_view(result: Result) -> str:
+    main = next(plots(result), None)
+    return render("notebook.html", summary=result.summary(), picture=main and main.picture())
+
+
+def write_report(result: Result, tables: dict[str, pd.DataFrame], path: Path) -> None:
+    title, _, details = result.summary().partition("\n")
+    page = Page(title.rstrip(".:"))
+    if details.strip():
+        page.code(details.strip("\n"))
+    try:
+        for each in plots(result):
+            page.figure(each)
+    except Exception as error:  # Hours of work must not be lost for want of a picture.
+        warnings.warn(f"a figure could not be drawn: {error!r}", RuntimeWarning, stacklevel=1)
+        page.say(f"A figure could not be drawn ({error!r}). The tables are complete.")
+    if tables:
+        page.heading("Tables")
+    for name, table in tables.items():
+        page.table(table, f"{name}.csv", folded=True)
+    page.heading("How this was made")
+    page.say(f"`{RECORD}`, beside this page, holds the same record in full.")
+    page.facts({**result.settings, "versions": ", ".join(map(" ".join, versions().items()))})
+    path.write_text(page.html(), encoding="utf-8")

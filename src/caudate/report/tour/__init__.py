@@ -1,0 +1,6 @@
+"""The tour: a narrated report in which every figure is made by running the command that is printed above it."""
+
+# Modules of this package, in the order in which they are read. Each has a function `section(tour: Tour)`.
+SECTIONS = [
+    "planning",
+]
