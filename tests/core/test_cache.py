@@ -1,0 +1,71 @@
+"""The compile cache, seen from fresh processes."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+RULES = """
+from caudate.core.compile import rule
+
+BONUS = {bonus}
+
+@rule
+def scale(x):
+    return {factor} * x + BONUS
+"""
+PROGRAM = """
+import json
+import rules
+from caudate.core.compile import kernel, rule
+
+@kernel
+def direct(x):
+    return rules.scale(x)
+
+def factory(inner):
+    @kernel
+    def closure(x):
+        return inner(x) + 1.0
+    return closure
+
+@rule
+def negate(x):
+    return -x
+
+kernels = [direct, factory(rules.scale), factory(negate)]
+answers = [each(10.0) for each in kernels]
+print(json.dumps([answers, [sum(each.stats.cache_misses.values()) for each in kernels]]))
+"""
+
+
+@pytest.fixture
+def run(tmp_path):
+    """Runs the program with these rules, and gives its kernels' answers and how often each was compiled."""
+    (tmp_path / "program.py").write_text(PROGRAM)
+
+    def run(factor=2, bonus=0, cache=tmp_path / "cache"):
+        (tmp_path / "rules.py").write_text(RULES.format(factor=factor, bonus=bonus))
+        environment = os.environ | {"CAUDATE_CACHE_DIR": str(cache)}
+        line = [sys.executable, "-B", "program.py"]
+        return json.loads(subprocess.check_output(line, cwd=tmp_path, env=environment))
+
+    return run
+
+
+def test_kernels_compile_again_only_when_something_they_use_has_changed(run, tmp_path):
+    assert run() == [[20, 21, -9], [1, 1, 1]]
+    assert run() == [[20, 21, -9], [0, 0, 0]], "a second process compiles nothing"
+    assert run(factor=3) == [[30, 31, -9], [1, 1, 0]], "a rule in another file was edited"
+    assert run(factor=3, bonus=5) == [[35, 36, -9], [1, 1, 0]], "a constant that the rule reads was edited"
+
+    for file in (tmp_path / "cache" / "kernels").iterdir():
+        file.write_bytes(file.read_bytes()[:100])
+    assert run() == [[20, 21, -9], [1, 1, 1]], "truncated files are compiled again"
+
+
+def test_kernels_run_with_no_writable_folder(run, tmp_path):
+    (tmp_path / "file").touch()  # No folder can be made inside a file, even by root.
+    assert run(cache=tmp_path / "file" / "cache") == [[20, 21, -9], [1, 1, 1]]

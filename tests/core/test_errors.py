@@ -1,0 +1,39 @@
+import math
+
+import numpy as np
+import pytest
+
+from caudate import InputError
+from caudate.core.errors import check_count, check_memory, check_number, import_extra, unknown_name
+
+
+def test_a_misspelt_name_gets_the_nearest_or_else_the_choices():
+    assert str(unknown_name("task", "T-mase", ["bandit", "t-maze"])).endswith("did you mean 't-maze'?")
+    assert str(unknown_name("task", "zzz", ["bandit", "t-maze"])).endswith("choose from bandit, t-maze")
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, -0.1, 1.1, "0.5", True, None, [0.5]])
+def test_a_bad_number_is_refused_by_name(value):
+    with pytest.raises(InputError, match=r"^alpha must be"):
+        check_number("alpha", value, 0, 1)
+
+
+@pytest.mark.parametrize("value", [math.nan, math.inf, 0, 1.5, "3", True, 2**63])
+def test_a_bad_count_is_refused_by_name(value):
+    with pytest.raises(InputError, match=r"^runs must be"):
+        check_count("runs", value)
+
+
+def test_numbers_come_back_as_pythons_own_types():
+    assert repr(check_count("steps", 1e6)) == "1000000"
+    assert repr(check_number("alpha", np.float32(0.5))) == "0.5"
+
+
+def test_a_request_beyond_the_free_memory_is_refused():
+    with pytest.raises(InputError, match=r"the table would need 1,000,000\.0 GB .*; use fewer runs"):
+        check_memory("the table", 1e15, "use fewer runs")
+
+
+def test_a_missing_extra_names_its_install_command():
+    with pytest.raises(InputError, match=r"pip install '\.\[bayes\]'"):
+        import_extra("no_such_module", "bayes")
