@@ -29,6 +29,7 @@ USUAL_LEGEND = {"G": Special(1), "P": Special(-1), "C": Special(-100, "restart")
 class Maze(Recipe):
     """A subclass gives the `rows` of its drawing, and in `legend` the symbols that it adds or changes."""
 
+    name = "maze"
     rows: list[str]
     legend: Mapping[str, Special] = {}
     step_reward = Parameter(0.0, meaning="reward for a step that lands on no special cell; negative for a cost")

@@ -1,0 +1,28 @@
+"""What the text in a cell means: a number, a truth value, a name, or nothing."""
+
+import re
+import unicodedata
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", ".", "[]"})
+TRUTHS = dict.fromkeys(("1", "true", "yes", "t", "y"), True) | dict.fromkeys(("0", "false", "no", "f", "n"), False)
+
+NUMBER = r"^[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
+GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
+"""1,234 and 1.234: the mark may set off either the decimals or the thousands."""
+
+
+def is_number(cell: str) -> bool:
+    return re.match(NUMBER, cell.strip()) is not None
+
+
+def key(name: object) -> str:
+    """A name without what people vary freely: "Next State" and "next_state" have the same key."""
+    plain = unicodedata.normalize("NFKC", str(name)).casefold().strip()
+    return re.sub(r"(?<=[^\W\d])[\s_.-]+(?=\w)", "", plain)
+
+
+def label(cell: str) -> str:
+    """A cell as a name. 1.0 is 1, since programs write whole numbers either way, but 007 is not 7."""
+    plain = unicodedata.normalize("NFC", cell)
+    whole = re.fullmatch(r"(-?[0-9]+)[.,]0{1,2}", plain)
+    return whole[1] if whole else plain

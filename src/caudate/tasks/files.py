@@ -1,0 +1,23 @@
+"""Tasks kept in files: a maze drawn in text, or a table of transitions."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from caudate.core.text import read_text
+from caudate.tasks.drawings import read_maze
+from caudate.tasks.mdp import MDP
+
+_TEXT = (".txt", ".maze", ".map", ".grid", "")
+
+
+def read_task(source: Any, params: dict[str, Any]) -> MDP:
+    """Plain text is a maze unless it has a table's header."""
+    if isinstance(source, os.PathLike) and (path := Path(source)).suffix.casefold() in _TEXT:
+        text = read_text(path)
+        if not re.search(r"(?im)^(?=.*\baction\b)(?=.*\breward\b)(?=.*(state|from))(?!\s*(//|#))", text[:10_000]):
+            return read_maze(path, text, params)
+    from caudate.tasks.transitions import read_transitions
+
+    return read_transitions(source, params)
