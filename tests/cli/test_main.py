@@ -28,7 +28,7 @@ def test_every_command_has_help(cli, command):
         ("slove t-maze", "Did you mean 'solve'?"),
         ("solve", "Missing argument 'TASK'"),
         ("solve t-maze --gama 1", "--gamma"),
-        ("solve t-maze --gamma high", "'high'"),
+        ("solve t-maze --gamma high", "--gamma"),
         ("solve t-mase", "did you mean 't-maze'?"),
         ("solve missing.csv", "missing.csv"),
     ],

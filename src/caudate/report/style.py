@@ -64,6 +64,12 @@ def band(axes: Axes, x: Any, mean: Any, low: Any, high: Any, **line: Any) -> Non
     axes.fill_between(x, low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)
 
 
+def shortened(label: object, most: int = 24) -> str:
+    """A user's name for something, cut so that it cannot crowd out the picture."""
+    text = " ".join(str(label).split())
+    return text if len(text) <= most else text[: most - 1] + "…"
+
+
 def finish(figure: Figure) -> None:
     """Make the ticks now, while the style holds, and label logarithmic axes without mathematical markup."""
     for axes in figure.axes:
