@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from caudate.core.errors import InputError
-from caudate.core.fields import Count, Memory, Option, Parameter
+from caudate.core.fields import Count, Memory, Option, Parameter, settable
 from caudate.tasks.mdp import MDP
 from caudate.tasks.protocol import Task
 from caudate.tasks.recipe import Flag, Numbers, Recipe
@@ -16,14 +16,15 @@ _KINDS = "rewards of 0 or 1, or the arm's mean plus normal noise"
 class Arms(Task):
     """Arms that pay around their `mean`. A subclass moves the means in `reset`, which comes before every choice."""
 
+    noise = Parameter(1.0, 0, math.inf, "standard deviation of a Gaussian reward")
     mean = Memory("action", meaning="what each arm pays on average on this trial")
     drawn = Memory("action", initial=math.nan, meaning="what each arm paid, or would have")
 
     def __init__(self, recipe: "BanditRecipe", means: tuple[float, ...]) -> None:
-        super().__init__()
+        super().__init__(**{name: getattr(recipe, name) for name in settable(type(self))})
         self.name, self.n_actions = recipe.name, len(means)
         self.first_means = np.array(means)
-        self.gaussian, self.noise, self.shows_forgone = recipe.rewards == "gaussian", recipe.noise, recipe.forgone
+        self.gaussian, self.shows_forgone = recipe.rewards == "gaussian", recipe.forgone
         if not self.gaussian and (wrong := [mean for mean in means if not 0 <= mean <= 1]):
             raise InputError(f"{wrong[0]:g} is not a probability; for means of any size, set rewards=gaussian")
 
@@ -49,7 +50,7 @@ class Arms(Task):
 
 class ReversingArms(Arms):
     trial = Memory(integer=True, meaning="trials since the last reversal")
-    every: int
+    every = Count(40, 1, math.inf, "trials between reversals")
 
     def reset(self) -> int:
         if self.trial == self.every:
@@ -62,10 +63,10 @@ class ReversingArms(Arms):
 
 
 class DriftingArms(Arms):
-    low: float
-    high: float
-    drift: float
-    decay: float
+    low = Parameter(0.25, meaning="least mean reward")
+    high = Parameter(0.75, meaning="greatest mean reward")
+    drift = Parameter(0.025, 0, math.inf, "standard deviation of a mean's step on each trial")
+    decay = Parameter(0.0, 0, 1, "share of the way to the middle that a mean moves on each trial")
 
     def start(self) -> None:
         for arm in range(self.n_actions):
@@ -90,7 +91,7 @@ class BanditRecipe(Recipe):
     """The settings that all bandits share."""
 
     rewards = Option("bernoulli", "gaussian", meaning=_KINDS)
-    noise = Parameter(1.0, 0, math.inf, "standard deviation of a Gaussian reward")
+    noise = Arms.noise
     forgone = Flag(False, "show what the other arms would have paid")
 
 
@@ -115,12 +116,10 @@ class ReversalBandit(BanditRecipe):
 
     name = "reversal-bandit"
     means = Numbers((0.8, 0.2), "mean reward of each arm at first; a reversal turns the list round")
-    every = Count(40, 1, math.inf, "trials between reversals")
+    every = ReversingArms.every
 
     def build(self) -> Task:
-        arms = ReversingArms(self, self.means)
-        arms.every = self.every
-        return arms
+        return ReversingArms(self, self.means)
 
 
 class DriftingBandit(BanditRecipe):
@@ -128,17 +127,12 @@ class DriftingBandit(BanditRecipe):
 
     name = "drifting-bandit"
     arms = Count(2, 2, 10**6, "number of arms")
-    low = Parameter(0.25, meaning="least mean reward")
-    high = Parameter(0.75, meaning="greatest mean reward")
-    drift = Parameter(0.025, 0, math.inf, "standard deviation of a mean's step on each trial")
-    decay = Parameter(0.0, 0, 1, "share of the way to the middle that a mean moves on each trial")
+    low, high, drift, decay = DriftingArms.low, DriftingArms.high, DriftingArms.drift, DriftingArms.decay
 
     def build(self) -> Task:
         if self.low >= self.high:
             raise InputError(f"low must be below high, but they are {self.low:g} and {self.high:g}")
-        arms = DriftingArms(self, tuple(np.linspace(self.low, self.high, self.arms)))
-        arms.low, arms.high, arms.drift, arms.decay = self.low, self.high, self.drift, self.decay
-        return arms
+        return DriftingArms(self, tuple(np.linspace(self.low, self.high, self.arms)))
 
 
 class RestlessBandit(DriftingBandit):
