@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from itertools import islice
+from itertools import dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,7 +40,11 @@ class Sheet(NamedTuple):
 def read_delimited(path: Path, expect: Collection[str]) -> Sheet:
     text = read_text(path).rstrip("\n")
     separator = _separator(text)
-    header = _header(path, list(islice(_records(path, text[: 2**22], separator, strict=False), _HEAD)), expect)
+    head = list(islice(_records(path, text[: 2**22], separator, strict=False), _HEAD))
+    if separator == " " and head:  # The words of a title would count as cells.
+        width = _usual_width(head)
+        head = list(dropwhile(lambda row: len(row.cells) > width, head))
+    header = _header(path, head, expect)
     *_, body = pieces = text.split("\n", header.first_line - 1)
     body = body if len(pieces) == header.first_line else ""
     return _regular_sheet(body, separator, header) or _sheet(
@@ -101,6 +105,10 @@ def _records(path: Path, text: str, separator: str, first_line: int = 1, *, stri
         raise InputError(f"{path}, line {line}: a quotation mark is unclosed or out of place ({error})") from None
 
 
+def _usual_width(rows: list[Record]) -> int:
+    return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
+
+
 def _matches(row: Record, expect: Collection[str]) -> int:
     return len({key(cell) for cell in row.cells} & {key(name) for name in expect})
 
@@ -120,7 +128,7 @@ def _header(path: Path, head: list[Record], expect: Collection[str]) -> Header:
     if all(is_number(name) or not name for name in names) and names[0]:
         first = head[wide[0]]
         return Header([str(number + 1) for number in range(len(first.cells))], first.line)
-    if below and Counter(len(row.cells) for row in below).most_common(1)[0][0] == len(names) + 1:
+    if below and _usual_width(below) == len(names) + 1:
         if not any(row.cells[-1].strip() for row in below):
             names.append("")
         elif len({row.cells[0] for row in below}) == len(below):

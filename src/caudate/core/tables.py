@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 
 from caudate.core import sheets
 from caudate.core.cells import GROUPED, MISSING, NUMBER, TRUTHS, key, label
-from caudate.core.errors import InputError, unknown_name
+from caudate.core.errors import InputError
 from caudate.core.text import check_readable
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -78,8 +78,8 @@ class Table:
     def column(self, *names: str) -> str:
         """As `find`, for a column that must be there."""
         if (found := self.find(*names)) is None:
-            advice = str(unknown_name("column", names[0], self.columns)).partition("; ")[2]
-            raise InputError(f"{self.name} has no column {names[0]!r}; {advice.replace('choose from', 'it has')}")
+            listed = ", ".join(map(repr, self.columns[:20])) + (", ..." if len(self.columns) > 20 else "")
+            raise InputError(f"{self.name} has no column {names[0]!r}; it has {listed}")
         return found
 
     def place(self, row: int, column: str | None = None) -> str:

@@ -20,8 +20,9 @@ def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes
 
     check_readable(path, 12)
-    # Tables and drawings look nothing like prose, so no reading is rejected for looking odd.
-    match = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=99).best()
+    # Tables and drawings look nothing like prose, so how odd a reading looks must not count: valid Unicode wins.
+    matches = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=99)
+    match = min(matches, key=lambda match: match.encoding == "cp1252", default=None)
     if match is None or "\0" in (text := str(match)):
         raise InputError(f"{path} is not plain text in a known encoding; save it as UTF-8")
     return re.sub("\r\n?", "\n", text.removeprefix("\ufeff"))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from caudate.core.cells import GROUPED, is_number
-from caudate.core.errors import InputError, unknown_name
+from caudate.core.errors import InputError, check_number, unknown_name
 from caudate.core.fields import declared_name, settable
 from caudate.tasks.mazes import EFFECTS, USUAL_LEGEND, Maze, Special
 from caudate.tasks.mdp import MDP
@@ -59,7 +59,7 @@ def _number(name: str, text: str) -> float:
     plain = text.replace("−", "-")
     if not is_number(plain) or ("," in plain and re.match(GROUPED, plain)):
         raise InputError(f"{name} must be a plain number, such as -0.5, not {text!r}")
-    return float(plain.replace(",", "."))
+    return check_number(name, float(plain.replace(",", ".")))
 
 
 def _rows(path: Path, lines: dict[int, str], symbols: set[str]) -> list[str]:
