@@ -67,6 +67,12 @@ def test_frames_parquet_and_workbooks_read_as_the_clean_file(tmp_path):
     assert read_table(tmp_path / "t.XLSX").place(0).endswith("row 5")
 
 
+def test_a_cell_merged_down_several_rows_belongs_to_each(tmp_path):
+    frame = pd.DataFrame({"subject": ["a", "a", "b"], "trial": [1, 2, 1], "reward": 0})
+    frame.set_index(["subject", "trial"]).to_excel(tmp_path / "t.xlsx", merge_cells=True)
+    assert read_table(tmp_path / "t.xlsx").labels("subject")[0].tolist() == [0, 0, 1]
+
+
 def test_a_workbook_with_several_tables_needs_a_sheet(tmp_path):
     with pd.ExcelWriter(path := tmp_path / "t.xlsx") as book:
         pd.DataFrame({"notes": ["ran late"]}).to_excel(book, sheet_name="Notes", index=False)

@@ -100,6 +100,10 @@ def test_any_maze_has_the_values_of_a_plain_walk_through_its_cells(load, rows, s
             )
     task = load(f"M = -3 continue\nstep_reward = -0.1\nslip = {slip}\n" + "\n".join(rows))
     np.testing.assert_allclose(cd.solve(task, gamma=0.5).values, list(values.values()), atol=2e-6)
+    listed = task.outcomes
+    assert set(listed.reward) <= {0, 1, -1, -100, -3, -0.1}
+    means = np.add.reduceat(listed.probability * listed.reward, listed.row_start[:-1])
+    np.testing.assert_allclose(means, task.rewards.ravel(), atol=1e-12)
     assert task.layout.cells.tolist() == [list(cell) for cell in cells]
 
 

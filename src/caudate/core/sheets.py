@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from itertools import dropwhile, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -61,7 +61,7 @@ def read_workbook(path: Path, sheet: str | None, expect: Collection[str]) -> She
             if sheet is not None and sheet not in book.sheet_names:
                 raise unknown_name(f"sheet of {path}", sheet, book.sheet_names)
             names = book.sheet_names if sheet is None else [sheet]
-            grids = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+            grids = {name: _grid(book, name, merges=path.suffix.casefold() != ".ods") for name in names}
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
     heads = {name: head for name, grid in grids.items() if (head := list(islice(_grid_records(grid), _HEAD)))}
@@ -72,6 +72,16 @@ def read_workbook(path: Path, sheet: str | None, expect: Collection[str]) -> She
     return _sheet(path, (row for row in _grid_records(grids[fitting[0]]) if row.line >= header.first_line), header)
 
 
+def _grid(book: Any, name: str, *, merges: bool) -> list[list]:
+    """A cell that is merged down several rows, as a subject's often is, belongs to each of them."""
+    sheet = book.get_sheet_by_name(name, load_merged_cells=merges)
+    grid = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges if merges else ():
+        for row in grid[top + 1 : bottom + 1]:
+            row[left : left + 1] = grid[top][left : left + 1]
+    return grid
+
+
 def _grid_records(grid: list[list]) -> Iterator[Record]:
     for line, row in enumerate(grid, 1):
         cells = [str(cell).removesuffix(".0") if isinstance(cell, float) else str(cell) for cell in row]
@@ -80,9 +90,9 @@ def _grid_records(grid: list[list]) -> Iterator[Record]:
 
 
 def _separator(text: str) -> str:
-    lines = [line for line in text[: 2**20].split("\n")[:_HEAD] if line.strip()][-30:]
-    unquoted = [re.sub('"[^"]*"', "", line).strip(" ") for line in lines]
-    usual = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in unquoted) > len(lines)]
+    unquoted = re.sub('"[^"]*"', "text", text[: 2**18])
+    lines = [line for line in unquoted.split("\n")[:_HEAD] if line.strip()][-30:]
+    usual = [mark for mark in ",;\t|" if 2 * sum(mark in line for line in lines) > len(lines)]
     if len(usual) < 2:
         return usual[0] if usual else " "
     from clevercsv import Detector
@@ -93,8 +103,9 @@ def _separator(text: str) -> str:
 
 def _records(path: Path, text: str, separator: str, first_line: int = 1, *, strict: bool = True) -> Iterator[Record]:
     """The rows that are not empty."""
-    lines = (line.rstrip(" \n") + "\n" for line in io.StringIO(text.replace("\t", " ") if separator == " " else text))
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=strict)
+    if separator == " ":
+        text = "\n".join(map(str.rstrip, text.replace("\t", " ").split("\n")))
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
     line = first_line
     try:
         for cells in reader:

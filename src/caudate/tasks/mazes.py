@@ -1,14 +1,17 @@
 """Grid mazes: a drawing and a legend, turned into an MDP."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from caudate.core.errors import InputError, check_memory
 from caudate.core.fields import Parameter
+from caudate.tasks.arrays import read_only
 from caudate.tasks.layout import ARROWS, CellNames, Layout
-from caudate.tasks.mdp import MDP
+from caudate.tasks.mdp import MDP, Outcomes
 from caudate.tasks.recipe import Recipe
 
 EFFECTS = ("end", "continue", "restart")
@@ -37,7 +40,7 @@ class Maze(Recipe):
 
     def build(self) -> MDP:
         drawing = np.array(self.rows).view("U1").reshape(len(self.rows), -1)
-        check_memory(f"a maze of {drawing.size:,} cells", (900 if self.slip else 300) * drawing.size)
+        check_memory(f"a maze of {drawing.size:,} cells", (600 if self.slip else 300) * drawing.size)
         legend = USUAL_LEGEND | dict(self.legend)
         hazards = [key for key, cell in legend.items() if cell.reward < self.step_reward or cell.effect == "restart"]
         layout = Layout.drawn(drawing, list(ARROWS), hazards)
@@ -55,34 +58,48 @@ class Maze(Recipe):
         if restarts.any() and starts.sum() != 1:
             raise InputError(f"{str(symbols[restarts][0])!r} sends the walker back to the start, so draw exactly one S")
 
-        state, action, landing, probability = _moves(layout, np.flatnonzero(occupied), self.slip)
-        return MDP.from_outcomes(
-            state,
-            action,
-            np.where(restarts[landing], np.int32(starts.argmax()), landing),
-            probability,
-            pays[landing],
-            n_states=len(symbols),
-            n_actions=len(ARROWS),
+        landings, chances = _moves(layout, self.slip)
+        targets = np.where(restarts[landings], np.int32(starts.argmax()), landings).ravel()
+        row_start = np.arange(0, targets.size + 1, len(chances), dtype=np.int32)
+        shape = (len(symbols) * len(ARROWS), len(symbols))
+        task = _Grid.from_arrays(
+            csr_array((np.tile(chances, shape[0]), targets, row_start), shape),
+            pays[landings] @ chances,
+            terminal=~occupied,
             start=starts / starts.sum() if starts.any() else None,
             state_names=CellNames(layout),
             action_names=list(ARROWS),
             name=self.name,
             layout=layout,
         )
+        task.landings, task.pays = landings, pays
+        return task
 
 
-def _moves(layout: Layout, states: np.ndarray, slip: float) -> list[np.ndarray]:
-    """State, action, the cell landed on and its probability, for every move. A wall or the edge leaves one in place."""
-    numbers = np.pad(layout.grid(np.arange(len(layout.cells)), fill=-1).astype(np.int32), 1, constant_values=-1)
-    rows, columns = layout.cells[states].T + 1
-    own = states.astype(np.int32)[:, None]
+class _Grid(MDP):
+    """Solvers need only each move's mean reward, so its several rewards are listed only when a learner asks."""
+
+    landings: np.ndarray
+    pays: np.ndarray
+
+    @cached_property
+    def outcomes(self) -> Outcomes:
+        listed = super().outcomes
+        moving = np.repeat(~self.terminal, np.diff(listed.row_start[:: self.n_actions]))
+        reward = np.zeros(len(moving))
+        reward[moving] = self.pays[self.landings[~self.terminal]].ravel()
+        return listed._replace(reward=read_only(reward))
+
+
+def _moves(layout: Layout, slip: float) -> tuple[np.ndarray, np.ndarray]:
+    """The cells landed on, by state, action and turn, and each turn's chance. Walls and edges leave one in place."""
+    states = np.arange(len(layout.cells), dtype=np.int32)
+    numbers = np.pad(layout.grid(states, fill=-1).astype(np.int32), 1, constant_values=-1)
+    rows, columns = layout.cells.T + 1
     neighbours = np.stack([numbers[rows + down, columns + across] for down, across in layout.arrows], axis=1)
-    neighbours = np.where(neighbours < 0, own, neighbours)
+    neighbours = np.where(neighbours < 0, states[:, None], neighbours)
     turns = {turn: chance for turn, chance in ((0, 1 - slip), (-1, slip / 2), (1, slip / 2)) if chance > 0}
-    actions = np.arange(4, dtype=np.int8)[:, None]
-    landing = neighbours[:, (actions + list(turns)) % 4]
-    return [part.ravel() for part in np.broadcast_arrays(own[:, None], actions, landing, list(turns.values()))]
+    return neighbours.take((np.arange(4)[:, None] + list(turns)) % 4, axis=1), np.array(list(turns.values()))
 
 
 class FullTMaze(Maze):
