@@ -1,0 +1,155 @@
+"""Short vectors held in registers, with `+ - * /` lane by lane, for loops that LLVM would not vectorise well.
+
+They are LLVM's generic vectors, which it splits to fit whatever processor it compiles for.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+
+class Lanes(types.Type):
+    def __init__(self, dtype: Any, count: int) -> None:
+        self.dtype, self.count = dtype, count
+        super().__init__(f"Lanes({dtype}, {count})")
+
+
+@register_model(Lanes)
+class _Model(models.PrimitiveModel):
+    def __init__(self, manager: Any, kind: Lanes) -> None:
+        super().__init__(manager, kind, ir.VectorType(manager.lookup(kind.dtype).get_value_type(), kind.count))
+
+
+def _spread(context: Any, builder: Any, value: Any, kind: Any, lanes: Lanes) -> Any:
+    if isinstance(kind, Lanes):
+        return value
+    empty = context.get_value_type(lanes)(ir.Undefined)
+    first = builder.insert_element(empty, context.cast(builder, value, kind, lanes.dtype), ir.IntType(32)(0))
+    return builder.shuffle_vector(first, empty, ir.VectorType(ir.IntType(32), lanes.count)(None))
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, lanes: Lanes) -> Any:
+    data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    start = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    return builder.bitcast(builder.gep(data, [start]), context.get_value_type(lanes).as_pointer())
+
+
+def _call(builder: Any, name: str, returns: Any, *arguments: Any, **flags: Any) -> Any:
+    kind = ir.FunctionType(returns, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), arguments, **flags)
+
+
+@intrinsic(prefer_literal=True)
+def load(typing: Any, array: Any, start: Any, count: Any) -> Any:
+    """`count` (a constant) items of a contiguous array, from the flat index `start`."""
+    if not isinstance(count, types.IntegerLiteral) or array.layout != "C":
+        return None
+    lanes = Lanes(array.dtype, count.literal_value)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.load(_address(context, builder, signature, arguments, lanes), align=1)
+
+    return lanes(array, start, count), build
+
+
+@intrinsic
+def store(typing: Any, array: Any, start: Any, lanes: Any) -> Any:
+    if array.dtype != lanes.dtype or array.layout != "C":
+        return None
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        builder.store(arguments[2], _address(context, builder, signature, arguments, lanes), align=1)
+
+    return types.void(array, start, lanes), build
+
+
+@intrinsic
+def as_floats(typing: Any, lanes: Any) -> Any:
+    floats = Lanes(types.float32, lanes.count)
+    return floats(lanes), lambda context, builder, _, given: builder.sitofp(given[0], context.get_value_type(floats))
+
+
+@intrinsic
+def total(typing: Any, lanes: Any) -> Any:
+    """The sum of float32 lanes."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = f"llvm.vector.reduce.fadd.v{lanes.count}f32"
+        return _call(builder, name, ir.FloatType(), ir.FloatType()(-0.0), arguments[0], fastmath=("reassoc",))
+
+    return types.float32(lanes), build
+
+
+@intrinsic
+def pack(typing: Any, lanes: Any, bits: Any) -> Any:
+    """The lanes whose bit is set, moved to the front; zeros follow."""
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = arguments[0].type
+        mask = builder.trunc(arguments[1], ir.IntType(lanes.count))
+        mask = builder.bitcast(mask, ir.VectorType(ir.IntType(1), lanes.count))
+        name = f"llvm.experimental.vector.compress.v{lanes.count}{vector.element.intrinsic_name}"
+        return _call(builder, name, vector, arguments[0], mask, vector(None))
+
+    return lanes(lanes, types.int64), build
+
+
+@intrinsic
+def count_bits(typing: Any, bits: Any) -> Any:
+    return types.int64(types.int64), lambda context, builder, _, given: builder.ctpop(given[0])
+
+
+def _comparison(symbol: str) -> Any:
+    def compare(typing: Any, lanes: Any, other: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            test = builder.fcmp_unordered if isinstance(lanes.dtype, types.Float) else builder.icmp_signed
+            flags = test(symbol, arguments[0], _spread(context, builder, arguments[1], other, lanes))
+            return builder.zext(builder.bitcast(flags, ir.IntType(lanes.count)), ir.IntType(64))
+
+        return types.int64(lanes, other), build
+
+    return intrinsic(compare)
+
+
+def _bound(symbol: str) -> Any:
+    def bound(typing: Any, lanes: Any, limit: Any) -> Any:
+        def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            limits = _spread(context, builder, arguments[1], limit, lanes)
+            return builder.select(builder.fcmp_ordered(symbol, arguments[0], limits), limits, arguments[0])
+
+        return lanes(lanes, limit), build
+
+    return intrinsic(bound)
+
+
+# One bit for each lane that passes the test.
+bits_differing, bits_above = _comparison("!="), _comparison(">")
+# NaN stays NaN.
+at_least, at_most = _bound("<"), _bound(">")
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    @type_callable(operation)
+    def result_type(context: Any) -> Any:
+        return lambda left, right: next((kind for kind in (left, right) if isinstance(kind, Lanes)), None)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        lanes = signature.return_type
+        sides = [_spread(context, builder, *side, lanes) for side in zip(arguments, signature.args, strict=True)]
+        if isinstance(lanes.dtype, types.Float):
+            return getattr(builder, f"f{instruction}")(*sides, flags=("contract",))
+        return getattr(builder, instruction)(*sides)
+
+    for sides in ((Lanes, Lanes), (Lanes, types.Number), (types.Number, Lanes)):
+        lower_builtin(operation, *sides)(build)
+
+
+_define(operator.add, "add")
+_define(operator.sub, "sub")
+_define(operator.mul, "mul")
+_define(operator.truediv, "div")

@@ -1,0 +1,154 @@
+"""Forward and backward passes, for compiled callers. Both skip units that are zero, as most inputs and ReLUs are."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from llvmlite.binding import get_host_cpu_features
+
+from caudate.core.compile import rule
+from caudate.core.types.lanes import at_least, at_most, bits_differing, count_bits, load, pack, store, total
+from caudate.networks.perceptron import LANES, RELU, SIGMOID, Network, Workspace, padded
+
+# As many running sums as stay in registers.
+_WIDE = 128 if get_host_cpu_features().get("avx512f") else 64
+_MEDIUM = _WIDE // 2
+_LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
+
+
+@rule
+def _sigmoid(sums: Any) -> Any:
+    """1 / (1 + exp(-x)) to within 1e-6, from Taylor's series for exp(-x / 32) squared five times."""
+    x = at_most(at_least(sums, -16.0), 16.0) * (-1 / 32)
+    square = x * x
+    power = 1.0 + x + square * (1 / 2 + x * (1 / 6) + square * (1 / 24 + x * (1 / 120)))
+    for _ in range(5):
+        power = power * power
+    return 1.0 / (1.0 + power)
+
+
+@rule
+def slope(activation: int, value: float) -> float:
+    """The derivative of a unit's activation, from its value."""
+    if activation == SIGMOID:
+        return value * (np.float32(1) - value)  # type: ignore[return-value]
+    return np.float32(activation != RELU or value > 0)  # type: ignore[return-value]
+
+
+@rule
+def _list_active(work: Workspace, start: int, size: int, earlier: int) -> int:
+    """List the nonzero units from `start` on or, if `earlier` is not negative, their changes from those there."""
+    count = 0
+    for first in range(0, size, LANES):
+        values = load(work.units, start + first, LANES)
+        if earlier >= 0:
+            values = values - load(work.units, earlier + first, LANES)
+        bits = bits_differing(values, 0) & ((1 << min(size - first, LANES)) - 1)
+        store(work.active, count, pack(load(_LANE_NUMBERS, 0, LANES) + first, bits))
+        store(work.strengths, count, pack(values, bits))
+        count += count_bits(bits)
+    work.active[count] = 0
+    work.strengths[count] = 0
+    return count
+
+
+def _strip_adder(span: int) -> Callable[..., int]:
+    @rule
+    def add_strips(weights: np.ndarray, matrix: int, width: int, done: int, work: Workspace, count: int) -> int:
+        """Add the listed rows to the sums, `span` columns at a time, and in pairs so that no addition waits."""
+        while done + span <= width:
+            sums = load(work.sums, done, span)
+            for k in range(0, count, 2):
+                one = load(weights, matrix + done + work.active[k] * width, span) * work.strengths[k]
+                sums = sums + (
+                    load(weights, matrix + done + work.active[k + 1] * width, span) * work.strengths[k + 1] + one
+                )
+            store(work.sums, done, sums)
+            done += span
+        return done
+
+    return add_strips
+
+
+_add_wide, _add_medium, _add_narrow = _strip_adder(_WIDE), _strip_adder(_MEDIUM), _strip_adder(LANES)
+
+
+@rule(inline=False)
+def forward(network: Network, work: Workspace, rows: int, alike: bool) -> None:
+    """Fill in `work.units` from the inputs at the start of its first `rows` rows.
+
+    Where the inputs are `alike`, as a position's moves are, the first layer's sums are updated from row to row.
+    """
+    weights, stride, depth = network.weights, work.units.shape[1], len(network.sizes) - 1
+    for layer in range(depth):
+        size, width, matrix = network.sizes[layer], padded(network.sizes[layer + 1]), network.offsets[layer]
+        activation = network.output if layer == depth - 1 else network.hidden
+        for row in range(rows):
+            below, above = row * stride + work.columns[layer], row * stride + work.columns[layer + 1]
+            updating = alike and layer == 0 and row > 0
+            count = _list_active(work, below, size, below - stride if updating else -1)
+            for column in range(0, 0 if updating else width, LANES):
+                store(work.sums, column, load(weights, matrix + size * width + column, LANES))
+            done = _add_wide(weights, matrix, width, 0, work, count)
+            done = _add_medium(weights, matrix, width, done, work, count)
+            _add_narrow(weights, matrix, width, done, work, count)
+            for column in range(0, width, LANES):
+                values = load(work.sums, column, LANES)
+                if activation == RELU:
+                    values = at_least(values, 0)
+                elif activation == SIGMOID:
+                    values = _sigmoid(values)
+                store(work.units, above + column, values)
+
+
+@rule(inline=False)
+def backward(network: Network, work: Workspace, rows: int, into: np.ndarray, thrift: float) -> None:
+    """Back-propagation (Rumelhart, Hinton & Williams, 1986), after `forward`.
+
+    The output columns of `work.errors` hold an error for each output's sum. This adds to `into`, which may be the
+    weights themselves, each error times the gradient of its sum. `thrift` is a cost on each hidden unit's value.
+    """
+    for layer in range(len(network.sizes) - 2, -1, -1):
+        size, width, matrix = network.sizes[layer], padded(network.sizes[layer + 1]), network.offsets[layer]
+        for row in range(rows):
+            below = row * work.units.shape[1] + work.columns[layer]
+            above = row * work.units.shape[1] + work.columns[layer + 1]
+            count = _list_active(work, below, size, -1)
+            if layer > 0:
+                _pass_errors_down(network, work, layer, row, count, thrift)
+            work.active[count] = size
+            work.strengths[count] = 1
+            done = _spread_wide(into, matrix, width, 0, work, above, count + 1)
+            _spread_narrow(into, matrix, width, done, work, above, count + 1)
+
+
+@rule
+def _pass_errors_down(network: Network, work: Workspace, layer: int, row: int, count: int, thrift: float) -> None:
+    width, first = padded(network.sizes[layer + 1]), work.columns[layer]
+    above = row * work.errors.shape[1] + work.columns[layer + 1]
+    for unit in range(network.sizes[layer]):
+        work.errors[row, np.uint64(first + unit)] = 0
+    for k in range(count):
+        outgoing = network.offsets[layer] + work.active[k] * width
+        sums = load(network.weights, outgoing, LANES) * load(work.errors, above, LANES)
+        for column in range(LANES, width, LANES):
+            sums = sums + load(network.weights, outgoing + column, LANES) * load(work.errors, above + column, LANES)
+        work.errors[row, first + work.active[k]] = (total(sums) - thrift) * slope(network.hidden, work.strengths[k])
+
+
+def _strip_spreader(span: int) -> Callable[..., int]:
+    @rule
+    def spread(into: np.ndarray, matrix: int, width: int, done: int, work: Workspace, above: int, count: int) -> int:
+        """Add the errors above, times each listed unit's value, to that unit's row."""
+        while done + span <= width:
+            errors = load(work.errors, above + done, span)
+            for k in range(count):
+                start = matrix + done + work.active[k] * width
+                store(into, start, load(into, start, span) + errors * work.strengths[k])
+            done += span
+        return done
+
+    return spread
+
+
+_spread_wide, _spread_narrow = _strip_spreader(_WIDE), _strip_spreader(LANES)
