@@ -1,12 +1,42 @@
 """Solve a task, or evaluate a policy in it."""
 
+import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
-from caudate.core.errors import InputError, check_number
-from caudate.planning.solution import Solution
+from caudate.core.errors import DivergenceError, InputError, check_count, check_number, unknown_name
+from caudate.core.progress import progress
+from caudate.planning import discounted
+from caudate.planning.episodic import solve_episodic
+from caudate.planning.horizon import backward_induction
+from caudate.planning.model import ROUNDOFF, Model
+from caudate.planning.policies import checked_policy
+from caudate.planning.solution import Solution, rounded_up
+from caudate.planning.sweeps import Estimate, Sweeper
+from caudate.planning.team import Team
+from caudate.tasks.catalogue import load_task
 from caudate.tasks.mdp import MDP
+
+SOLVING: Mapping[str, discounted.Method] = {
+    "policy-iteration": discounted.policy_iteration,
+    "modified-policy-iteration": discounted.modified_policy_iteration,
+    "value-iteration": discounted.value_iteration,
+    "q-iteration": discounted.value_iteration,
+}
+EVALUATING: Mapping[str, discounted.Method] = {
+    "linear": discounted.policy_iteration,
+    "iteration": discounted.value_iteration,
+}
+AS_EVALUATION = {"policy-iteration": "linear", "value-iteration": "iteration", "modified-policy-iteration": "auto"}
+LARGEST_REWARD = 1e200
+# Up to this many transitions, an answer to the last digit takes no noticeable time.
+SMALL = 20_000
+
+
+class ToleranceWarning(RuntimeWarning):
+    """A solution's error bound is true, but wider than the tolerance that was asked for."""
 
 
 def solve(
@@ -18,35 +48,110 @@ def solve(
     horizon: int | None = None,
     workers: int | None = None,
 ) -> Solution:
-    """The best policy and its values."""
-    return _iterate(task, None, gamma)
+    """The best policy and its values, for an MDP or for anything that `load_task` makes one from.
+
+    At gamma 1, that is the best of the policies that end every episode. With a `horizon`, only so many steps count.
+    """
+    task = _finite(task)
+    settings = _settings(task, gamma, method, SOLVING, tolerance, horizon)
+    model, schedule = _model(task, settings), None
+    with Team(workers) as team:
+        if settings["horizon"]:
+            used, (estimate, schedule) = "backward-induction", backward_induction(model, settings["horizon"], team)
+        else:
+            used, estimate = _run(task, model, settings, team)
+    return _announced(Solution(task, model.gamma, used, *estimate, settings, schedule))
 
 
-def evaluate(task: Any, policy: Any, gamma: float, *, method: str = "auto", tolerance: float = 1e-6) -> Solution:
-    """The values of an action for each state, or of a probability for each state and action."""
-    return _iterate(task, np.asarray(policy), gamma)
+def evaluate(
+    task: Any,
+    policy: Any,
+    gamma: float,
+    *,
+    method: str = "auto",
+    tolerance: float = 1e-6,
+    horizon: int | None = None,
+    workers: int | None = None,
+) -> Solution:
+    """The values of a policy: an action for each state, (S, A) probabilities, or "random"."""
+    task = _finite(task)
+    settings = _settings(task, gamma, method, EVALUATING, tolerance, horizon)
+    checked, model = checked_policy(task, policy), _model(task, settings)
+    chain = model.following(checked) if checked.ndim == 1 else model.mixing(checked)
+    with Team(workers) as team:
+        if settings["horizon"]:
+            used, (estimate, _) = "backward-induction", backward_induction(chain, settings["horizon"] - 1, team)
+        else:
+            used, estimate = _run(task, chain, settings, team)
+        estimate = _looked_ahead(model, checked, estimate, team)
+    settings["policy"] = policy if isinstance(policy, str) else "given"
+    return _announced(Solution(task, model.gamma, AS_EVALUATION.get(used, used), *estimate, settings))
 
 
-def _iterate(task: Any, policy: Any, gamma: float) -> Solution:
+def _finite(source: Any) -> MDP:
+    task = load_task(source)
     if not isinstance(task, MDP):
-        from caudate.tasks.catalogue import load_task
+        raise InputError(
+            f"{task.name} cannot be solved exactly, as it has no table of transitions; simulate it instead"
+        )
+    return task
 
-        task = load_task(task)
-    if not isinstance(task, MDP):
-        raise InputError("only a finite MDP can be solved")
-    gamma = check_number("gamma", gamma, 0, 1)
-    weights = np.eye(task.n_actions)[policy] if policy is not None and policy.ndim == 1 else policy
-    start, target, probability = task.rows
-    row = np.repeat(np.arange(task.rewards.size), np.diff(start))
-    values = np.zeros(task.n_states)
-    for _ in range(100_000):
-        ahead = np.bincount(row, probability * np.append(values, 0)[target], task.rewards.size)
-        q = task.rewards + gamma * ahead.reshape(task.rewards.shape)
-        masked = np.where(task.available, q, -np.inf)
-        old, values = values, masked.max(1) if policy is None else (weights * q).sum(1)
-        if (change := np.abs(values - old).max()) < 1e-12:
-            bound = change / (1 - gamma) if gamma < 1 else np.inf
-            return Solution(
-                task, gamma, "value-iteration", values, masked, masked.argmax(1) if policy is None else policy, bound
-            )
-    raise InputError("the values did not settle")
+
+def _settings(
+    task: MDP, gamma: float, method: str, methods: Mapping[str, Any], tolerance: float, horizon: int | None
+) -> dict[str, Any]:
+    name = str(method).strip().casefold().replace("_", "-").replace(" ", "-")
+    if name not in ("auto", *methods):
+        raise unknown_name("method", method, ("auto", *methods))
+    if check_number("tolerance", tolerance) <= 0:
+        raise InputError(f"tolerance must be above 0, not {tolerance:g}")
+    return dict(getattr(task, "origin", {"task": task.name})) | {
+        "gamma": check_number("gamma", gamma, 0, 1),
+        "method": name,
+        "tolerance": float(tolerance),
+        "horizon": None if horizon is None else check_count("horizon", horizon),
+    }
+
+
+def _model(task: MDP, settings: Mapping[str, Any]) -> Model:
+    if max(task.rewards.max(), -task.rewards.min()) > LARGEST_REWARD:
+        place = task.place(int(np.abs(task.rewards).argmax()))
+        raise DivergenceError(f"{place}: a reward beyond {LARGEST_REWARD:g} could make the values overflow")
+    return Model.of(task, settings["gamma"])
+
+
+def _run(task: MDP, model: Model, settings: Mapping[str, Any], team: Team) -> tuple[str, Estimate]:
+    """The name of the method that was used, and its answer."""
+    name, tolerance = settings["method"], settings["tolerance"]
+    with progress("Solving", None):
+        if model.gamma == 1:
+            return "policy-iteration", solve_episodic(model, tolerance, team, task.state_names)
+        if name == "auto" and len(model.target) > SMALL:
+            name = "modified-policy-iteration"
+        elif name == "auto":
+            if (estimate := discounted.few_sweeps(model, team)) and estimate.bound <= tolerance:
+                return "value-iteration", estimate
+            name = "policy-iteration"
+        return name, discounted.refined({**SOLVING, **EVALUATING}[name], model, tolerance, team)
+
+
+def _looked_ahead(model: Model, policy: np.ndarray, followed: Estimate, team: Team) -> Estimate:
+    """The value of taking any action once, and from then on getting the `followed` values."""
+    sweeper = Sweeper(model, team)
+    sweeper.values[:-1] = followed.values
+    sweeper.sweep()
+    weights = policy if policy.ndim == 2 else np.arange(model.rewards.shape[1]) == policy[:, None]
+    shares = np.where(weights > 0, sweeper.q, 0) * weights
+    summing = 2 * weights.shape[1] * ROUNDOFF * np.abs(shares).sum(1).max()
+    return Estimate(shares.sum(1), sweeper.q, policy, model.gamma * followed.bound + sweeper.rounding + summing)
+
+
+def _announced(solution: Solution) -> Solution:
+    if not solution.converged:
+        warnings.warn(
+            f"the tolerance {solution.settings['tolerance']:g} was not reached; "
+            f"the values' error is at most {rounded_up(solution.error_bound)}",
+            ToleranceWarning,
+            stacklevel=3,
+        )
+    return solution

@@ -38,7 +38,7 @@ class Details(TypedDict, total=False):
 
 
 class MDP(SampledTask):
-    """A checked, sparse MDP with its own read-only copy of every array. Build one with `from_arrays` or `from_outcomes`.
+    """A checked, sparse MDP with its own read-only copy of every array, built by `from_arrays` or `from_outcomes`.
 
     Entering a terminal state ends the episode. As in a textbook, all its actions are available, stay put and pay 0,
     and any state that behaves so is terminal. `rewards` holds the expected reward of each state and action.
@@ -94,7 +94,7 @@ class MDP(SampledTask):
         n_actions: int,
         **details: Unpack[Details],
     ) -> Self:
-        """From arrays of equal length, in any order. An action with no outcomes is missing, a state with none terminal."""
+        """From equally long arrays, in any order. An action with no outcome is missing, a state with none terminal."""
         mdp = cls(check_count("n_states", n_states), check_count("n_actions", n_actions), details)
         row = arrays.indices("state", state, mdp.n_states) * mdp.n_actions
         row += arrays.indices("action", action, mdp.n_actions, row.shape)
@@ -146,6 +146,7 @@ class MDP(SampledTask):
             raise InputError(f"{self.place(row)}: a reward must be a finite number, not {rewards.flat[row]}{advice}")
         # The solvers' view. An outcome that ends the episode leads to a terminal state or to the extra state S.
         self.rows = Rows(*map(read_only, rows))
+        self.can_end = bool(ending.size)
         self._listed: tuple[np.ndarray, np.ndarray] | None = None
         self.start = read_only(arrays.start_probabilities(details.get("start"), self.state_names, self.terminal))
         self.rewards, self.available, self.terminal = map(read_only, (rewards, self.available, self.terminal))
@@ -170,4 +171,5 @@ class MDP(SampledTask):
             self._complete(given, by_row(paid) / by_row(probability), by_row(paid != 0) > 0, details)
         kept = (np.diff(self.rows.start) > 0)[row] & (probability > 0)
         self._listed = (self.rows.target, reward[kept].astype(float))
+        self.can_end |= bool(ends[kept].any())
         self.rows = self.rows._replace(target=read_only(np.where(ends[kept], self.n_states, self.rows.target)))

@@ -1,0 +1,67 @@
+"""Solving at γ = 1: the best values that can be had by a policy that ends every episode."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from caudate.core.errors import DivergenceError
+from caudate.planning.bracket import bracket
+from caudate.planning.model import Model
+from caudate.planning.ordering import Predecessors, Renumbering, homeward_policy
+from caudate.planning.proper import exact_values, improve_properly
+from caudate.planning.sweeps import Estimate, Sweeper
+from caudate.planning.team import Team
+
+
+def solve_episodic(model: Model, tolerance: float, team: Team, names: Sequence[str]) -> Estimate:
+    """Raises DivergenceError, naming a state, where the total reward has no limit."""
+    model, sweeper, bound = model._replace(ends=True), Sweeper(model._replace(ends=True), team), 0.0
+    renumbering = Renumbering(model, _homeward_order(model, names))
+    if renumbering.order.size:
+        ordered = Sweeper(renumbered := renumbering.model(), team)
+        ordered.policy = homeward_policy(renumbered)
+        if model.rewards.shape[1] > 1 and (caught := improve_properly(ordered, tolerance)) is not None:
+            name = names[renumbering.order[caught].min()]
+            raise DivergenceError(
+                f"at gamma 1 the value of state {name!r} is infinite: a loop pays for ever; use a gamma below 1"
+            )
+        ordered.values, bound = _bounded_values(renumbered, ordered.policy, tolerance, team)
+        renumbering.restore(ordered, sweeper)
+    # No margin is large enough to replace an action, since one that only ties might never end the episode.
+    sweeper.sweep(margin=np.finfo(float).max / 2)
+    return Estimate(sweeper.values[:-1], sweeper.q, sweeper.policy, bound + 2 * sweeper.rounding)
+
+
+def _bounded_values(model: Model, policy: np.ndarray, tolerance: float, team: Team) -> tuple[np.ndarray, float]:
+    values = exact_values(model, policy)
+    bounds = bracket(model, values, policy, tolerance, team)
+    if bounds.reach <= tolerance / 2 or bounds.width == np.inf:
+        return values, bounds.reach
+    values[:-1] += (bounds.below + bounds.above) / 2
+    return values, bounds.width / 2
+
+
+def _homeward_order(model: Model, names: Sequence[str]) -> np.ndarray:
+    """The states in which something can still happen, each after one that it can lead to, or able to end."""
+    predecessors, going = Predecessors(model), model.live
+    order = _outwards_from_ends(model, predecessors, going)
+    if len(order) < going.sum():
+        # A part of the task that has no way out and pays nothing is as good as an ending.
+        paying = np.flatnonzero((np.isfinite(model.rewards) & (model.rewards != 0)).any(1))
+        going[:] = False
+        going[order] = going[predecessors.outwards(paying)] = True
+        order = _outwards_from_ends(model, predecessors, going)
+    if len(order) < going.sum():
+        going[order] = False
+        raise DivergenceError(
+            f"at gamma 1 every episode must be able to end, and none does from state {names[going.argmax()]!r}; "
+            "use a gamma below 1 or a horizon"
+        )
+    return order
+
+
+def _outwards_from_ends(model: Model, predecessors: Predecessors, going: np.ndarray) -> np.ndarray:
+    can_end = model.any_entry(~np.append(going, False)[model.target]) & going[:, None]
+    score, ending = np.full(model.n_states, -np.inf), np.flatnonzero(can_end)
+    np.maximum.at(score, ending // can_end.shape[1], model.rewards.ravel()[ending])
+    return predecessors.best_first(score)

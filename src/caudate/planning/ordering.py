@@ -1,0 +1,118 @@
+"""Numbering the states outwards from the goal, so that one sweep carries news of it to all of them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from caudate.core.compile import kernel
+from caudate.planning.model import Model
+from caudate.planning.sweeps import Sweeper
+
+
+class Predecessors:
+    """The states from which some action can lead to each state, and to the end."""
+
+    def __init__(self, model: Model) -> None:
+        self._start = np.zeros(model.n_states + 3, np.uint32)
+        self._source = np.empty(len(model.target), np.uint32)
+        _reverse(model, self._start, self._source, np.full(model.n_states + 1, -1, np.int32))
+
+    def outwards(self, nearest: np.ndarray, further: np.ndarray | None = None) -> np.ndarray:
+        """The states that can reach the `nearest`, by distance; then those for each of the `further` in turn."""
+        seeds = np.concatenate([nearest] if further is None else [nearest, further], dtype=np.int64)
+        order, seen = np.empty(len(self._start) - 2, np.int64), np.zeros(len(self._start) - 2, bool)
+        return order[: _search(self._start, self._source, seeds, len(nearest), order, seen)]
+
+    def best_first(self, score: np.ndarray) -> np.ndarray:
+        """The states that can reach one with a score above -inf, outwards from the best that they can reach."""
+        nearest = np.flatnonzero((score == score.max()) & (score > -np.inf))
+        order = self.outwards(nearest)
+        remaining = score > -np.inf
+        remaining[order] = False
+        further = np.flatnonzero(remaining)
+        return self.outwards(nearest, further[np.argsort(-score[further], kind="stable")]) if further.size else order
+
+
+class Renumbering(NamedTuple):
+    """New state i is old state `order[i]`. States that are left out are worth 0 and count as the end."""
+
+    original: Model
+    order: np.ndarray
+
+    def model(self) -> Model:
+        number = np.full(self.original.n_states + 1, len(self.order), np.uint32)
+        number[self.order] = np.arange(len(self.order))
+        return self.original.keeping(self.order, number)
+
+    def restore(self, solved: Sweeper, sweeper: Sweeper) -> None:
+        """Hand the renumbered model's values and policy to the original's sweeper."""
+        sweeper.values[:] = 0
+        sweeper.values[self.order] = solved.values[:-1]
+        sweeper.policy[self.order] = solved.policy
+
+
+def homeward_policy(model: Model, order: np.ndarray | None = None) -> np.ndarray:
+    """Of the actions that can lead earlier in the `order` or to the end, the one that gains most on average."""
+    rank = np.arange(model.n_states + 1.0)
+    if order is not None:
+        rank[:] = model.n_states
+        rank[order] = np.arange(len(order))
+    policy = np.empty(model.n_states, np.int64)
+    _homeward(model, rank, policy)
+    return policy
+
+
+@kernel
+def _reverse(model: Model, start: np.ndarray, source: np.ndarray, latest: np.ndarray) -> None:
+    """A counting sort of the distinct pairs of state and target, by target."""
+    n_states, n_actions = model.rewards.shape
+    for placing in range(2):
+        for state in range(n_states):
+            mark = state if placing else -2 - state
+            for entry in range(model.start[state * n_actions], model.start[(state + 1) * n_actions]):
+                target = model.target[entry]
+                if latest[target] != mark:
+                    latest[target] = mark
+                    place = np.uint64(target) + np.uint64(2 - placing)
+                    if placing:
+                        source[start[place]] = state
+                    start[place] += 1
+        if not placing:
+            for target in range(1, len(start)):
+                start[target] += start[target - 1]
+
+
+@kernel
+def _search(
+    start: np.ndarray, source: np.ndarray, seeds: np.ndarray, together: int, order: np.ndarray, seen: np.ndarray
+) -> int:
+    """Breadth first, from the first few seeds `together`. Returns how many states it found."""
+    found = done = 0
+    for index in range(len(seeds)):
+        if not seen[seeds[index]]:
+            seen[seeds[index]], order[found] = True, seeds[index]
+            found += 1
+        while index + 1 >= together and done < found:
+            for entry in range(start[order[done]], start[order[done] + 1]):
+                if not seen[source[entry]]:
+                    seen[source[entry]], order[found] = True, source[entry]
+                    found += 1
+            done += 1
+    return found
+
+
+@kernel
+def _homeward(model: Model, rank: np.ndarray, policy: np.ndarray) -> None:
+    n_states, n_actions = model.rewards.shape
+    for state in range(n_states):
+        best, best_gain, best_advances = -1, 0.0, False
+        for action in range(n_actions):
+            row, gain, advances = state * n_actions + action, 0.0, False
+            for entry in range(model.start[row], model.start[row + 1]):
+                target = model.target[entry]
+                step = 0.5 if target == n_states else rank[state] - rank[target]
+                gain, advances = gain + model.probability[entry] * step, advances | (step > 0)
+            better = gain > best_gain if advances == best_advances else advances
+            if model.rewards[state, action] > -np.inf and (best < 0 or better):
+                best, best_gain, best_advances = action, gain, advances
+        policy[state] = best

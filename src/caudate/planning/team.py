@@ -1,0 +1,29 @@
+"""Threads for work that comes in thousands of bursts of under a millisecond, too short for a parallel map each."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+from caudate.core.parallel import heartbeat, split, worker_count
+from caudate.planning.model import Model
+
+# With fewer entries than this, waking a thread costs more than it saves.
+ENTRIES_PER_THREAD = 200_000
+
+
+class Team(ThreadPoolExecutor):
+    """The calling thread and its helpers, which start when they are first needed."""
+
+    def __init__(self, workers: int | None) -> None:
+        self._workers = worker_count(workers)
+        super().__init__(self._workers)
+
+    def share(self, job: Callable[..., Any], model: Model, *arguments: Any) -> list[Any]:
+        """`job(model, *arguments, first, stop)` for stretches that together cover the states."""
+        heartbeat()
+        threads = min(self._workers, len(model.target) // ENTRIES_PER_THREAD)
+        if threads <= 1:
+            return [job(model, *arguments, 0, model.n_states)]
+        own, *others = split(model.n_states, threads)
+        shared = [self.submit(job, model, *arguments, part.start, part.stop) for part in others]
+        return [job(model, *arguments, own.start, own.stop), *(future.result() for future in shared)]
