@@ -2,6 +2,7 @@
 
 import os
 import sys
+import warnings
 from collections.abc import Sequence
 
 import typer
@@ -16,7 +17,8 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status. Bad input gets one line on standard error."""
     try:
-        with show_progress():
+        with show_progress(), warnings.catch_warnings():
+            warnings.showwarning = _warn
             invoke(sys.argv[1:] if arguments is None else arguments)
         sys.stdout.flush()
     except typer.Exit as stop:
@@ -36,6 +38,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         return _fail("there is not enough memory for this request")
     return 0
+
+
+def _warn(message: Warning | str, *source: object, **more: object) -> None:
+    print("caudate: warning:", *str(message).splitlines(), file=sys.stderr)
 
 
 def _fail(message: str, status: int = BAD_INPUT) -> int:

@@ -53,6 +53,13 @@ def assignments(given: Iterable[str] | None, option: str = "--set") -> dict[str,
     return values
 
 
+def chosen_task(source: str, settings: Iterable[str] | None) -> Any:
+    """The task that the TASK argument and --task-set describe."""
+    from caudate.tasks.catalogue import load_task
+
+    return load_task(source, **assignments(settings, "--task-set"))
+
+
 def _value(text: str) -> bool | int | float | str:
     for number in (int, float):
         with contextlib.suppress(ValueError):
