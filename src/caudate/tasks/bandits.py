@@ -28,7 +28,7 @@ class Arms(Task):
         if not self.gaussian and (wrong := [mean for mean in means if not 0 <= mean <= 1]):
             raise InputError(f"{wrong[0]:g} is not a probability; for means of any size, set rewards=gaussian")
 
-    def start(self) -> None:
+    def prepare(self) -> None:
         for arm in range(self.n_actions):
             self.mean[arm] = self.first_means[arm]
 
@@ -68,7 +68,7 @@ class DriftingArms(Arms):
     drift = Parameter(0.025, 0, math.inf, "standard deviation of a mean's step on each trial")
     decay = Parameter(0.0, 0, 1, "share of the way to the middle that a mean moves on each trial")
 
-    def start(self) -> None:
+    def prepare(self) -> None:
         for arm in range(self.n_actions):
             self.mean[arm] = self.low + (self.high - self.low) * self.uniform()
 
@@ -82,7 +82,7 @@ class DriftingArms(Arms):
 
 
 class RandomArms(Arms):
-    def start(self) -> None:
+    def prepare(self) -> None:
         for arm in range(self.n_actions):
             self.mean[arm] = self.normal()
 
