@@ -9,6 +9,7 @@ import typer
 # The words that a user types, and the "module:function" in this package that answers them, in the order of --help.
 COMMANDS: dict[str, str] = {
     "tour": "tour:tour",
+    "list": "listing:list_names",
     "solve": "solve:solve",
 }
 GROUPS = {"train": "Train a network: to play a game by self-play, or to act in a task."}

@@ -35,7 +35,7 @@ def solve(
     import caudate as cd
 
     options = {"gamma": gamma, "method": method, "tolerance": tolerance, "horizon": horizon}
-    given = {"gamma": GAMMA, "workers": workers} | _merged(options, assignments(settings))
+    given: dict[str, Any] = {"gamma": GAMMA, "workers": workers} | _merged(options, assignments(settings))
     mdp = chosen_task(task, task_settings)
     return cd.solve(mdp, **given) if policy == "best" else cd.evaluate(mdp, policy, **given)
 

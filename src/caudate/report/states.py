@@ -68,15 +68,15 @@ def draw_floor(axes: Axes, layout: Layout, values: np.ndarray) -> AxesImage:
         for row, column in np.argwhere(layout.marks != ""):
             empty = np.isnan(grid[row, column])
             corner, colour = (0, INK) if empty else (0.33, _legible(image, grid[row, [column]])[0])
-            style = {"size": size if empty else 0.7 * size, "weight": "bold", "ha": "center", "va": "center"}
-            axes.text(column - corner, row - 0.9 * corner, layout.marks[row, column], color=colour, **style)
+            font = {"size": size if empty else 0.7 * size, "weight": "bold", "color": colour}
+            axes.text(column - corner, row - 0.9 * corner, layout.marks[row, column], font, ha="center", va="center")
     return image
 
 
 def draw_by_state(axes: Axes, names: Sequence[str], values: np.ndarray, **line: Any) -> None:
     """Points for a few named states; for many, the range of the values in each stretch of states."""
     if len(values) <= _MOST_POINTS:
-        axes.plot(values, **{"marker": "o", "linestyle": "", "markersize": 5 if len(values) <= 60 else 2} | line)
+        axes.plot(values, "o", markersize=5 if len(values) <= 60 else 2, **line)
     else:
         starts = np.arange(0, len(values), math.ceil(len(values) / _MOST_POINTS))
         low, high = np.fmin.reduceat(values, starts), np.fmax.reduceat(values, starts)
@@ -121,8 +121,8 @@ def _draw_arrows(axes: Axes, layout: Layout, shares: np.ndarray, colours: np.nda
     move = layout.arrows[action] * (stride * reach)[:, None]
     tail = layout.cells[state] - move * alone[:, None] / 2 - (0.08 * labelled, 0)
     shape = {"width": (0.035 if labelled else 0.06) * stride, "headwidth": 4, "headlength": 4, "headaxislength": 3.6}
-    in_cells = {"angles": "xy", "scale_units": "xy", "units": "xy", "scale": 1}
-    axes.quiver(*tail.T[::-1], *move.T[::-1], color=list(colours[state]), **shape, **in_cells)
+    in_cells: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "units": "xy", "scale": 1}
+    axes.quiver(*tail.T[::-1], *move.T[::-1], color=list(colours[state]), **(in_cells | shape))
 
 
 def _legible(image: AxesImage, values: np.ndarray) -> np.ndarray:
@@ -131,7 +131,7 @@ def _legible(image: AxesImage, values: np.ndarray) -> np.ndarray:
     return np.where((0.3 * red + 0.59 * green + 0.11 * blue < 0.52) & (opacity > 0), "white", INK)
 
 
-def _below(axes: Axes) -> Any:
+def _below(axes: Any) -> Any:
     """Coordinates in shares of the axes' width across, and in inches up from their lower edge."""
     inches = axes.figure.dpi_scale_trans + ScaledTranslation(0, 0, axes.transAxes)
     return blended_transform_factory(axes.transAxes, inches)

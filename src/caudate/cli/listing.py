@@ -1,0 +1,87 @@
+"""caudate list"""
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+import typer
+
+from caudate.cli.options import Json
+from caudate.core.errors import unknown_name
+
+
+def list_names(
+    name: Annotated[
+        str | None, typer.Argument(metavar="NAME", help="learners, tasks, or one of them to see its parameters.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """List the learners and tasks, or the parameters of one."""
+    from caudate.core.formats import to_json
+    from caudate.learners.catalogue import LEARNERS, learner_description
+    from caudate.tasks.catalogue import TASKS, task_description
+
+    shelves: dict[str, Any] = {"learners": (LEARNERS, learner_description), "tasks": (TASKS, task_description)}
+    if name is not None and name.casefold() not in shelves:
+        entry = _entry(name)
+        print(to_json(entry) if as_json else _entry_text(entry))
+        return
+    wanted = {shelf: held for shelf, held in shelves.items() if name is None or shelf == name.casefold()}
+    listed = {shelf: {each: describe(each) for each in names} for shelf, (names, describe) in wanted.items()}
+    if as_json:
+        print(to_json(listed))
+        return
+    for shelf, described in listed.items():
+        print(shelf.capitalize(), _aligned(described.items()), "", sep="\n")
+    print("A task can also be gym:ID or a file, and either can be FILE.py:NAME. For parameters: caudate list NAME")
+
+
+def _entry(name: str) -> dict[str, Any]:
+    from caudate.core.fields import public_name, settable
+    from caudate.core.plugins import names_python_file
+    from caudate.learners.assembly import assemble
+    from caudate.learners.catalogue import LEARNERS, learner_description
+    from caudate.tasks.catalogue import TASKS, task_description, task_parameters
+
+    spelt = name.casefold().replace("_", "-")
+    if spelt in TASKS:
+        description, declared, option = task_description(spelt), task_parameters(spelt), "--task-set"
+    elif spelt in LEARNERS or names_python_file(name):
+        declared = {public_name(each): field for each, field in settable(assemble(name)).items()}
+        description, option = learner_description(name), "--set"
+    else:
+        raise unknown_name("name", name, ["learners", "tasks", *LEARNERS, *TASKS])
+    parameters = [
+        {"name": each, "default": field.default, "allowed": _allowed(field), "meaning": field.meaning}
+        for each, field in declared.items()
+    ]
+    return {"name": name, "description": description, "option": option, "parameters": parameters}
+
+
+def _entry_text(entry: dict[str, Any]) -> str:
+    rows = [(row["name"], _typed(row["default"]), row["allowed"], row["meaning"]) for row in entry["parameters"]]
+    table = f"Set with {entry['option']} NAME=VALUE:\n{_aligned([('name', 'default', 'allowed', 'meaning'), *rows])}"
+    return f"{entry['name']}: {entry['description']}\n\n{table if rows else 'It has no parameters.'}"
+
+
+def _allowed(field: Any) -> str:
+    if hasattr(field, "words"):
+        return " | ".join(field.words)
+    if isinstance(field.default, bool):
+        return "true | false"
+    if math.isinf(field.high):
+        return "any" if math.isinf(field.low) else f"from {field.low:g}"
+    return f"up to {field.high:g}" if math.isinf(field.low) else f"{field.low:g} to {field.high:g}"
+
+
+def _typed(value: Any) -> str:
+    """A value as it is typed after NAME=."""
+    if isinstance(value, tuple):
+        return ",".join(map(_typed, value))
+    return str(value).lower() if isinstance(value, bool | str | None) else f"{value:g}"
+
+
+def _aligned(rows: Iterable[Sequence[str]]) -> str:
+    table = list(rows)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
