@@ -1,5 +1,6 @@
 """The command line. Each command is a thin module that imports what it needs only when it runs."""
 
+import io
 import os
 import sys
 import warnings
@@ -16,6 +17,8 @@ BAD_INPUT, INTERRUPTED, PIPE_CLOSED = 2, 130, 141
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run a command and give its exit status. Bad input gets one line on standard error."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # Not every terminal's encoding has a λ.
     try:
         with show_progress(), warnings.catch_warnings():
             warnings.showwarning = _warn
