@@ -96,7 +96,7 @@ def _from_object(source: Any, params: dict[str, Any]) -> Task:
     if hasattr(source, "unwrapped") and not isinstance(source, type):
         from caudate.tasks.gym import from_environment
 
-        return from_environment(source, **params)
+        return from_environment(source, params)
     if hasattr(source, "columns"):
         from caudate.tasks.files import read_task
 

@@ -19,7 +19,7 @@ _REMARK = re.compile(r"//.*|^\s*```.*|^\s*#+ .*[a-z]{3}.*")
 
 def read_maze(path: Path, text: str, params: dict[str, Any]) -> MDP:
     """`params` override the file's settings."""
-    settings: dict[str, float] = {}
+    settings: dict[str, Any] = {}
     legend: dict[str, Special] = {}
     lines: dict[int, str] = {}
     for number, line in enumerate(unicodedata.normalize("NFKC", text).split("\n"), 1):
@@ -39,7 +39,7 @@ def read_maze(path: Path, text: str, params: dict[str, Any]) -> MDP:
         raise InputError(f"{path}: {error}") from None
 
 
-def _define(name: str, value: str, settings: dict[str, float], legend: dict[str, Special]) -> None:
+def _define(name: str, value: str, settings: dict[str, Any], legend: dict[str, Special]) -> None:
     if len(name) > 1:
         name = declared_name(Maze, "_".join(name.casefold().split()))
     if name in settings or name in legend:

@@ -1,6 +1,5 @@
 """Gymnasium's environments as tasks: compiled from their table `P` where that is the truth, and stepped otherwise."""
 
-import copy
 import warnings
 from collections import Counter
 from typing import Any
@@ -15,6 +14,7 @@ from caudate.core.errors import InputError, unknown_name
 from caudate.tasks.layout import Layout
 from caudate.tasks.mdp import MDP
 from caudate.tasks.protocol import Task
+from caudate.tasks.stepped import SteppedTask, blaming_environment, private_copy
 
 _HARMLESS = (
     wrappers.TimeLimit,
@@ -36,7 +36,8 @@ class _UntrueTableError(Exception):
 
 
 def from_id(name: str, params: dict[str, Any]) -> Task:
-    """`params` go to `gymnasium.make`."""
+    """`params`, but for `features`, go to `gymnasium.make`."""
+    features = params.pop("features", None)
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             env = gymnasium.make(name, disable_env_checker=True, **params)
@@ -45,16 +46,24 @@ def from_id(name: str, params: dict[str, Any]) -> Task:
     except Exception as error:  # An environment's constructor may raise anything.
         cause = " ".join(str(error).split()).partition(" was raised from")[0]
         raise InputError(f"cannot make gym:{name}: {type(error).__name__}: {cause}") from error
-    return from_environment(env)
+    return from_environment(env, {"features": features})
 
 
-def from_environment(env: gymnasium.Env) -> Task:
+def from_environment(env: gymnasium.Env, params: dict[str, Any]) -> Task:
     """`env` itself is left as it is."""
+    if not isinstance(env, gymnasium.Env):
+        raise InputError(f"a {type(env).__name__} is not a single Gymnasium environment; use runs= for many")
     name = f"gym:{env.spec.id}" if env.spec else type(env.unwrapped).__name__
-    try:
-        return _compiled(env, name)
-    except _UntrueTableError as reason:
-        raise InputError(f"{name} cannot be solved: {reason}") from None
+    for setting in params.keys() - {"features"}:
+        raise InputError(f"{name} is already made, so {setting} cannot be set")
+    if params.get("features") is not None:
+        return SteppedTask(env, name, "it is seen through features", params["features"])
+    with blaming_environment(name):
+        try:
+            return _compiled(env, name)
+        except _UntrueTableError as untrue:
+            reason = str(untrue)
+    return SteppedTask(env, name, reason)
 
 
 def _compiled(env: Any, name: str) -> MDP:
@@ -70,7 +79,7 @@ def _compiled(env: Any, name: str) -> MDP:
     if getattr(core, "fickle_passenger", False):
         raise _UntrueTableError("its table leaves out the fickle passenger")
     n_states, n_actions = int(env.observation_space.n), int(env.action_space.n)
-    trial = copy.deepcopy(core, {id(core.P): core.P})
+    trial = private_copy(core)
     trial.render_mode = None
     try:
         listed = [(s, a, *outcome) for s in range(n_states) for a in range(n_actions) for outcome in core.P[s][a]]
@@ -141,7 +150,7 @@ def _plausible(counts: Counter, promised: dict[Any, float]) -> bool:
 
 def _layout(core: Any) -> Layout | None:
     if type(core) is toy_text.FrozenLakeEnv:
-        drawing = core.desc.astype(str)
+        drawing = np.array(core.desc, str)
         return Layout.drawn(np.where(drawing == "F", ".", drawing), _ACTION_NAMES[type(core)], hazards="H")
     if type(core) is toy_text.CliffWalkingEnv:
         drawing = np.where(core._cliff, "C", ".")

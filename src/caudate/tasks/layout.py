@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 
 ARROWS = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
+# Floor, wall, hazard, start, goal and walker.
+_COLOURS = np.array([(245, 245, 245), (60, 60, 60), (213, 94, 0), (200, 210, 220), (0, 158, 115), (0, 114, 178)], "u1")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,19 @@ class Layout:
         grid = np.full(self.walls.shape, fill)
         grid[self.cells[:, 0], self.cells[:, 1]] = per_state
         return grid
+
+    def text(self, state: int) -> str:
+        """The drawing, with "@" for a walker in `state`."""
+        drawing = np.where(self.walls, "#", np.where(self.marks == "", ".", self.marks))
+        drawing[tuple(self.cells[state])] = "@"
+        return "".join("".join(row) + "\n" for row in drawing)
+
+    def image(self, state: int) -> np.ndarray:
+        """The same as RGB pixels."""
+        kinds = np.select([self.walls, self.hazards, self.marks == "S", self.marks != ""], [1, 2, 3, 4])
+        kinds[tuple(self.cells[state])] = 5
+        side = max(1, 480 // max(kinds.shape))
+        return _COLOURS[kinds].repeat(side, axis=0).repeat(side, axis=1)
 
 
 class CellNames(Sequence[str]):
