@@ -12,6 +12,8 @@ from caudate.core.fingerprint import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_registered: set[Callable[..., Any]] = set()
+
 
 def options(*, reorder: bool = False, allocates: bool = False) -> dict[str, Any]:
     """Numba's options. NaN and infinity keep their meaning even where sums may be reordered to vectorise."""
@@ -44,9 +46,16 @@ def rule(function: Any = None, /, *, reorder: bool = False, allocates: bool = Fa
     """Let compiled code call a function, which stays plain Python for other callers."""
     if function is None:
         return functools.partial(rule, reorder=reorder, allocates=allocates, inline=inline)
-    settings = options(reorder=reorder, allocates=allocates) | {"forceinline": inline}
-    function.rule_options = settings
-    return extending.register_jitable(**settings)(function if inline else _named_apart(function))
+    function.rule_options = options(reorder=reorder, allocates=allocates) | {"forceinline": inline}
+    return register(function if inline else _named_apart(function), **function.rule_options)
+
+
+def register(function: Function, **settings: Any) -> Function:
+    """Make a function known to Numba, once."""
+    if function not in _registered:
+        _registered.add(function)
+        extending.register_jitable(**options() | {"forceinline": True} | settings)(function)
+    return function
 
 
 def by_type(select: Callable[..., Any]) -> Callable[..., Any]:

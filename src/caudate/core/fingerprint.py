@@ -53,6 +53,11 @@ def names_in(code: CodeType) -> list[str]:
     return list(dict.fromkeys([*code.co_names, *inner]))
 
 
+def names_reached(function: FunctionType) -> set[str]:
+    """The names that a function, or any that it calls, uses."""
+    return {name for item in reachable(function) if isinstance(item, CodeType) for name in item.co_names}
+
+
 def _references(item: Any) -> Iterator[object]:
     if isinstance(item, (*_PLAIN, np.ndarray, ModuleType)):
         return

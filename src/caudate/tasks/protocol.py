@@ -40,6 +40,11 @@ class Task(Declared):
         """The task whose methods the drivers compile."""
         return self
 
+    @property
+    def n_successors(self) -> int:
+        """The most places that one action can lead to, an ending counted as one. Learners size their models by it."""
+        return self.n_states + 1
+
     def reset(self) -> int:
         """Begin an episode and return its first state."""
         return 0

@@ -18,12 +18,16 @@ class SampledTask(Task):
     outcomes: Any
     available: np.ndarray
     terminal: np.ndarray
-    start: Any
+    start: np.ndarray
 
     @cached_property
     def stepper(self) -> Task:
         every_action = self.available[~self.terminal].all()
         return _Walk(self) if every_action else _RestrictedWalk(self)
+
+    @property
+    def n_successors(self) -> int:
+        return min(int(np.diff(self.outcomes.row_start).max()), self.n_states + 1)
 
 
 class _Walk(Task):

@@ -1,0 +1,268 @@
+"""What `self` is in a compiled method: pointers to one run's parameters and memory, laid out by a blueprint."""
+
+from typing import TYPE_CHECKING, Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.core.imputils import impl_ret_borrowed
+from numba.core.typing.templates import AttributeTemplate, infer_getattr
+from numba.extending import intrinsic, lower_getattr_generic, lower_setattr_generic, models, register_model
+
+from caudate.core.errors import unknown_name
+from caudate.core.fields import Count, Memory, Stream
+from caudate.core.types import dual
+from caudate.core.types.constants import Word
+from caudate.core.types.table import (
+    Table,
+    cell_at,
+    cell_width,
+    load_cell,
+    make_table,
+    mistake,
+    store_cell,
+)
+
+if TYPE_CHECKING:
+    from caudate.core.blueprint import Blueprint
+
+_INDEX = ir.IntType(64)
+_WORDS = types.CPointer(types.float64)
+
+
+class BlueprintType(types.Dummy):
+    """A blueprint that a kernel closes over, and hands to `bind`."""
+
+    def __init__(self, blueprint: "Blueprint") -> None:
+        self.blueprint = blueprint
+        super().__init__(f"blueprint({blueprint.key})")
+
+
+class Instance(types.Type):
+    def __init__(self, blueprint: "Blueprint", layout: Any, data: Any) -> None:
+        self.blueprint, self.layout, self.data = blueprint, layout, data
+        self.number = dual.number_type(blueprint.lanes)
+        super().__init__(f"self_{blueprint.key}({data})")
+
+    @property
+    def mangling_args(self) -> Any:
+        return f"self_{self.blueprint.key}", tuple(self.data)
+
+    def cell(self, memory: Memory) -> Any:
+        return types.uint64 if isinstance(memory, Stream) else types.int64 if memory.integer else self.number
+
+    def table(self, name: str) -> Table:
+        memory = self.blueprint.memories[name]
+        checked = self.blueprint.checked and not isinstance(memory, Stream)
+        return Table(f"self.{name}", self.cell(memory), len(memory.axes), checked)
+
+
+class Method(types.Callable):
+    """A method bound to an instance."""
+
+    def __init__(self, instance: Instance, name: str, function: Any) -> None:
+        self.instance, self.method, self.function = instance, name, function
+        super().__init__(f"{instance}.{name}")
+
+    def get_call_type(self, context: Any, arguments: Any, keywords: Any) -> Any:
+        call = self.function.get_call_type(context, (self.instance, *arguments), keywords)
+        _check_returned(self.method, self.instance.blueprint.cls.returns.get(self.method), call.return_type)
+        return call.as_method()
+
+    def get_call_signatures(self) -> Any:
+        return self.function.get_call_signatures()
+
+    def get_impl_key(self, call: Any) -> Any:
+        return self.function.get_impl_key(call)
+
+
+register_model(BlueprintType)(models.OpaqueModel)
+register_model(Method)(lambda manager, method: manager[method.instance])
+
+
+@register_model(Instance)
+class _InstanceModel(models.StructModel):
+    def __init__(self, manager: Any, instance: Instance) -> None:
+        members = [("parameters", _WORDS), ("memory", _WORDS), ("layout", instance.layout), ("data", instance.data)]
+        super().__init__(manager, instance, members)
+
+
+def _check_returned(method: str, wanted: str | None, given: Any) -> None:
+    number, truth = (dual.Dual, *dual.REAL), (types.Boolean, types.Integer)
+    meaning, kinds = {
+        None: ("", [object]),
+        "number": ("a number", [number]),
+        "truth": ("True or False", [truth]),
+        "state": ("a state, as a whole number", [types.Integer]),
+        "outcome": ("(next state, reward, ended): a whole number, a number, a bool", [types.Integer, number, truth]),
+    }[wanted]
+    parts = list(given) if len(kinds) > 1 and isinstance(given, types.BaseTuple) else [given]
+    if len(parts) != len(kinds) or not all(map(isinstance, parts, kinds)):  # type: ignore[arg-type]
+        nothing = given == types.none or isinstance(given, types.Optional)
+        raise mistake(f"{method} must return {meaning}, but " + ("may return nothing" if nothing else f"gives {given}"))
+
+
+@infer_getattr
+class _Attributes(AttributeTemplate):
+    key = Instance
+
+    def generic_resolve(self, instance: Instance, name: str) -> Any:
+        blueprint = instance.blueprint
+        if name in ("n_states", "n_actions"):
+            return types.int64
+        if name in blueprint.parameters:
+            return types.int64 if isinstance(blueprint.parameters[name], Count) else instance.number
+        if name in blueprint.memories:
+            memory = blueprint.memories[name]
+            return instance.table(name) if memory.axes else instance.cell(memory)
+        if name in blueprint.data:
+            return instance.data[blueprint.data.index(name)]
+        if name in blueprint.constants:
+            value = blueprint.constants[name]
+            if isinstance(value, str):
+                return Word(value, getattr(getattr(blueprint.cls, name, None), "words", ()))
+            return self.context.resolve_value_type(value)
+        if name in blueprint.methods:
+            self.context.refresh()  # The methods may have been registered only just now.
+            return Method(instance, name, self.context.resolve_value_type(blueprint.methods[name]))
+        raise mistake(str(unknown_name("attribute of self", name, blueprint.visible_names())))
+
+
+class _Access:
+    """Emits the instructions that reach into an instance."""
+
+    def __init__(self, context: Any, builder: Any, instance: Instance, value: Any) -> None:
+        self.context, self.builder, self.instance, self.blueprint = context, builder, instance, instance.blueprint
+        self.members = cgutils.create_struct_proxy(instance)(context, builder, value)
+
+    def length(self, axis: str | int) -> Any:
+        """The number of actions is compiled in, so that loops over them unroll."""
+        if isinstance(axis, int) or axis == "action":
+            return _INDEX(self.blueprint.n_actions if axis == "action" else axis)
+        return self.builder.extract_value(self.members.layout, self.blueprint.axes.index(axis))
+
+    def address(self, name: str) -> Any:
+        place = len(self.blueprint.axes) + list(self.blueprint.memories).index(name)
+        offset = self.builder.extract_value(self.members.layout, place)
+        return self.builder.gep(self.members.memory, [offset], inbounds=True)
+
+    def parameter(self, name: str) -> Any:
+        place = _INDEX(list(self.blueprint.parameters).index(name))
+        address = cell_at(self.builder, self.instance.number, self.members.parameters, place)
+        if isinstance(self.blueprint.parameters[name], Count):
+            return self.builder.fptosi(self.builder.load(address), _INDEX)
+        return load_cell(self.builder, self.instance.number, address)
+
+    def memory(self, name: str) -> Any:
+        memory = self.blueprint.memories[name]
+        if not memory.axes:
+            return load_cell(self.builder, self.instance.cell(memory), self.address(name))
+        shape = [self.length(axis) for axis in memory.axes]
+        return make_table(self.context, self.builder, self.instance.table(name), self.address(name), shape)
+
+    def fill(self, name: str) -> None:
+        builder, memory = self.builder, self.blueprint.memories[name]
+        cell, size = self.instance.cell(memory), _INDEX(1)
+        if isinstance(memory.initial, str):
+            value = self.parameter(memory.initial)
+        else:
+            value = self.context.cast(builder, ir.DoubleType()(memory.initial), types.float64, cell)
+        for axis in memory.axes:
+            size = builder.mul(size, self.length(axis))
+        with cgutils.for_range(builder, size) as loop:
+            store_cell(builder, cell, value, cell_at(builder, cell, self.address(name), loop.index))
+
+
+@lower_getattr_generic(Instance)
+def _get(context: Any, builder: Any, instance: Instance, value: Any, name: str) -> Any:
+    access, blueprint = _Access(context, builder, instance, value), instance.blueprint
+    if name in ("n_states", "n_actions"):
+        return access.length("state" if name == "n_states" else "action")
+    if name in blueprint.parameters:
+        return access.parameter(name)
+    if name in blueprint.memories:
+        return access.memory(name)
+    if name in blueprint.data:
+        place = blueprint.data.index(name)
+        return impl_ret_borrowed(
+            context, builder, instance.data[place], builder.extract_value(access.members.data, place)
+        )
+    if name in blueprint.constants:
+        constant = blueprint.constants[name]
+        if isinstance(constant, str):
+            return context.get_dummy_value()
+        return context.get_constant(context.typing_context.resolve_value_type(constant), constant)
+    return value
+
+
+@lower_setattr_generic(Instance)
+def _set(context: Any, builder: Any, call: Any, arguments: Any, name: str) -> None:
+    instance, given = call.args
+    memory = instance.blueprint.memories.get(name)
+    if memory is None or memory.axes:
+        raise mistake(f"self.{name} cannot be assigned to; only a Memory() with no axes or a Signal can")
+    cell = instance.cell(memory)
+    address = _Access(context, builder, instance, arguments[0]).address(name)
+    store_cell(builder, cell, context.cast(builder, arguments[1], given, cell), address)
+
+
+@intrinsic
+def bind(typing: Any, blueprint: Any, bank: Any, parameter_row: Any, memory_row: Any) -> Any:
+    """The instance that one row of a bank's parameters and one row of its memory make."""
+    instance = Instance(blueprint.blueprint, bank[2], bank[3])
+
+    def lower(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+        def row(member: int, number: Any) -> Any:
+            array = context.make_array(bank[member])(context, builder, builder.extract_value(arguments[1], member))
+            return builder.gep(array.data, [builder.mul(number, builder.extract_value(array.shape, 1))], inbounds=True)
+
+        made = cgutils.create_struct_proxy(instance)(context, builder)
+        made.parameters, made.memory = row(0, arguments[2]), row(1, arguments[3])
+        made.layout, made.data = (builder.extract_value(arguments[1], member) for member in (2, 3))
+        return made._getvalue()
+
+    return instance(blueprint, bank, types.int64, types.int64), lower
+
+
+@intrinsic
+def fill_memory(typing: Any, instance: Any, lasting_too: Any) -> Any:
+    """Give every memory its initial value."""
+
+    def lower(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+        access = _Access(context, builder, instance, arguments[0])
+        for name, memory in instance.blueprint.memories.items():
+            if not isinstance(memory, Stream):
+                with builder.if_then(arguments[1] if memory.lasting else cgutils.true_bit):
+                    access.fill(name)
+        return context.get_dummy_value()
+
+    return types.none(instance, types.boolean), lower
+
+
+@intrinsic
+def per_action(typing: Any, instance: Any) -> Any:
+    """A table of zeros on the stack, one for each action. It lasts until the function that asked for it returns."""
+    table = Table("the table from per_action", instance.number, 1, instance.blueprint.checked)
+    n_actions = instance.blueprint.n_actions
+
+    def lower(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+        n_words = n_actions * cell_width(table.cell)
+        cells = cgutils.alloca_once(builder, ir.DoubleType(), size=n_words, zfill=False)
+        cgutils.memset(builder, cells, _INDEX(8 * n_words), 0)
+        return make_table(context, builder, table, cells, [_INDEX(n_actions)])
+
+    return table(instance), lower
+
+
+@intrinsic
+def report_signals(typing: Any, instance: Any, row: Any) -> Any:
+    """Copy the value of each declared signal into a float array that has room for them all."""
+
+    def lower(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+        access = _Access(context, builder, instance, arguments[0])
+        cells = context.make_array(row)(context, builder, arguments[1]).data
+        for place, name in enumerate(instance.blueprint.signals):
+            builder.store(builder.load(access.address(name)), builder.gep(cells, [_INDEX(place)]))
+        return context.get_dummy_value()
+
+    return types.none(instance, row), lower

@@ -1,0 +1,54 @@
+"""The built-in learners by name. Each is imported when it is asked for."""
+
+import importlib
+import inspect
+from typing import Any
+
+from caudate.core.errors import InputError, unknown_name
+from caudate.core.plugins import load_object, names_python_file
+from caudate.learners.protocol import Learner
+
+LEARNERS = {
+    "delta": "delta:Delta",
+    "monte-carlo": "monte_carlo:MonteCarlo",
+    "monte-carlo-control": "monte_carlo:MonteCarloControl",
+    "td-0": "td:TDZero",
+    "td-lambda": "td:TDLambda",
+    "sarsa": "sarsa:Sarsa",
+    "sarsa-lambda": "sarsa:SarsaLambda",
+    "expected-sarsa": "sarsa:ExpectedSarsa",
+    "q-learning": "q_learning:QLearning",
+    "double-q": "double_q:DoubleQ",
+    "dyna-q": "dyna_q:DynaQ",
+    "model-based": "model_based:ModelBased",
+    "actor-critic": "actor_critic:ActorCritic",
+}
+
+
+def load_learner(source: Any) -> type[Learner]:
+    """The class for a built-in name, for `file.py:name`, or for a subclass of `Learner` or an instance of one."""
+    found = source
+    if isinstance(source, str):
+        found = load_object(source) if names_python_file(source) else _built_in(source)
+    cls = type(found) if isinstance(found, Learner) else found
+    if not (isinstance(cls, type) and issubclass(cls, Learner)):
+        raise InputError(f"a learner is a name, FILE.py:NAME or a subclass of caudate.Learner; {source!r} is none")
+    return cls
+
+
+def learner_name(cls: type) -> str:
+    """A built-in learner's name in the catalogue; otherwise the class's own."""
+    place = f"{cls.__module__.removeprefix('caudate.learners.')}:{cls.__name__}"
+    return next((name for name, listed in LEARNERS.items() if listed == place), cls.__name__)
+
+
+def learner_description(source: Any) -> str:
+    return (inspect.cleandoc(load_learner(source).__doc__ or "") or " ").splitlines()[0].strip()
+
+
+def _built_in(name: str) -> Any:
+    listed = LEARNERS.get(name.strip().casefold().replace("_", "-"))
+    if listed is None:
+        raise unknown_name("learner", name, LEARNERS)
+    module, _, cls = listed.partition(":")
+    return getattr(importlib.import_module(f"caudate.learners.{module}"), cls)

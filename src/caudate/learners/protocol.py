@@ -1,0 +1,71 @@
+"""The learner protocol: choose, error and update, over declared parameters and memory."""
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from caudate.core.declared import Declared
+from caudate.core.fields import Stream
+
+State = Any
+"""A state's number, or its vector of features. Either one indexes a memory's "state" axis."""
+
+
+class Transition(NamedTuple):
+    """One step of experience. Fields that a learner does not read are compiled away."""
+
+    state: State
+    action: int
+    reward: float
+    next_state: State
+    next_action: int
+    """A learner that reads this chooses its next action before it learns from the step, as SARSA does."""
+    ended: bool
+    """The episode is over and nothing follows: the next state is worth 0."""
+    cut: bool
+    """The episode was cut short, by a time limit for example: the next state keeps its value."""
+    new_block: bool
+    """This is the first step since the memory was given its initial values."""
+    offered: Any
+    """`offered[action]` says whether the action could be taken."""
+    next_offered: Any
+    forgone: Any
+    """`forgone[action]` is what the action would have paid, or NaN if that was not shown."""
+    elapsed: float
+
+
+class Learner(Declared):
+    """Subclass this, declare parameters and memory, and write `choose`, `error` and `update`.
+
+    The methods are compiled once for floats and again for dual numbers, which is how the same lines are simulated
+    and fitted. A memory called `q` or `v` is compared with the task's exact solution.
+    """
+
+    choice = "softmax"
+    """The choice rule, unless the user picks another: see `caudate.learners.choice`."""
+    off_policy = False
+    """Whether the values approach the best policy's, whatever policy is followed."""
+    needs_table = False
+    """Whether the learner needs states as numbers, and so cannot learn on features."""
+
+    stream = Stream("learner")
+    returns = {"choose": "number", "error": "number", "release": "number"}
+
+    def choose(self, state: State, action: int) -> float:
+        """The preference for an action, which the choice rule turns into a probability."""
+        return 0.0
+
+    def error(self, t: Transition) -> float:
+        """The prediction error of a transition. It may set signals, and changes nothing else."""
+        raise NotImplementedError
+
+    def release(self, t: Transition, delta: float) -> float:
+        """The error that reaches the synapses. Drugs and stimulation act here, between `error` and `update`."""
+        return delta
+
+    def update(self, t: Transition, delta: float) -> None:
+        """Learn from a transition, given its error."""
+        raise NotImplementedError
+
+    if TYPE_CHECKING:
+
+        def weigh(self, state: State, offered: Any, chances: Any) -> None:
+            """From the choice rule: fill `chances` with the probability of each action."""

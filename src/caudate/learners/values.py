@@ -1,0 +1,34 @@
+"""What the learners of state values, and those of action values, have in common."""
+
+from caudate.core.fields import Memory, Parameter
+from caudate.learners.protocol import Learner, State, Transition
+from caudate.learners.rules import td_error
+
+
+class Discounting(Learner):
+    alpha = Parameter(0.1, 0, 1, "learning rate")
+    gamma = Parameter(0.99, 0, 1, "discount on each step of delay")
+    initial = Parameter(0.0, meaning="value that every weight starts with")
+
+
+class StateValues(Discounting):
+    """Learns to predict, while actions follow a fixed policy: the one given, or else a random one."""
+
+    choice = "random"
+    v = Memory("state", initial="initial")
+
+    def error(self, t: Transition) -> float:
+        return td_error(t, self.gamma, self.v[t.state], self.v[t.next_state])
+
+
+class ActionValues(Discounting):
+    """Chooses by its action values, and moves the last one by α δ."""
+
+    choice = "epsilon-greedy"
+    q = Memory("state", "action", initial="initial")
+
+    def choose(self, state: State, action: int) -> float:
+        return self.q[state, action]
+
+    def update(self, t: Transition, delta: float) -> None:
+        self.q[t.state, t.action] += self.alpha * delta
