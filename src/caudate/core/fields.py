@@ -18,13 +18,29 @@ class Field:
 
 
 class Parameter(Field):
-    """A number that users set, sweep, schedule or fit."""
+    """A number that users set, sweep, schedule or fit.
 
-    def __init__(self, default: float, low: float = -math.inf, high: float = math.inf, meaning: str = "") -> None:
+    The keywords matter only to fitting. Without `free`, the parameter stays at its default unless the user asks.
+    `reward_power` gives its unit: 1 for a value, -1 for an inverse temperature, 2 for a variance of rewards.
+    `usual` is the range that a fit searches by default, for rewards that span 1; it is rescaled by that unit.
+    """
+
+    def __init__(
+        self,
+        default: float,
+        low: float = -math.inf,
+        high: float = math.inf,
+        meaning: str = "",
+        *,
+        free: bool = True,
+        reward_power: float = 0,
+        usual: tuple[float, float] | None = None,
+    ) -> None:
         if isinstance(low, str) or isinstance(high, str):
             raise InputError("a parameter is declared as Parameter(default, low, high, meaning)")
         self.low, self.high, self.meaning = low, high, meaning
         self.default = self.check("a parameter's default", default)
+        self.free, self.reward_power, self.usual = free, reward_power, usual
 
     def check(self, name: str, value: object) -> Any:
         return check_number(name, value, self.low, self.high)
@@ -44,7 +60,7 @@ class Part(Parameter):
     """A structure that can be lesioned: 1 when it is intact and 0 when it is destroyed."""
 
     def __init__(self, meaning: str) -> None:
-        super().__init__(1.0, 0.0, 1.0, meaning)
+        super().__init__(1.0, 0.0, 1.0, meaning, free=False)
 
 
 class Option(Field):

@@ -9,7 +9,7 @@ class ActorCritic(Eligibility, StateValues):
     """One TD error trains a critic's values and an actor's preferences (Barto, Sutton and Anderson 1983)."""
 
     choice = "softmax"
-    beta = Parameter(1.0, 0, meaning="inverse temperature: how strongly choices follow preferences")
+    beta = Parameter(1.0, 0, meaning="inverse temperature: how strongly choices follow preferences", reward_power=-1)
     alpha_actor = Parameter(0.1, 0, 1, "the actor's learning rate; alpha is the critic's")
     lambda_ = Parameter(0.0, 0, 1, "decay of the eligibility traces")
     preference = Memory("state", "action")

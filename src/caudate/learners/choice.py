@@ -109,7 +109,7 @@ class Logits(ChoiceRule):
 class Softmax(Logits):
     """P(a) ∝ exp(β preference) (Luce 1959)."""
 
-    beta = Parameter(3.0, 0, math.inf, "inverse temperature: how strongly choices follow values")
+    beta = Parameter(3.0, 0, math.inf, "inverse temperature: how strongly choices follow values", reward_power=-1)
 
     def gain(self) -> float:
         return self.beta

@@ -8,7 +8,7 @@ class Delta(Learner):
     """The delta rule: each option's value follows its immediate reward (Rescorla and Wagner 1972)."""
 
     alpha = Parameter(0.3, 0, 1, "learning rate")
-    initial = Parameter(0.0, meaning="value that every option starts with")
+    initial = Parameter(0.0, meaning="value that every option starts with", free=False, reward_power=1)
     q = Memory("state", "action", initial="initial")
 
     def choose(self, state: State, action: int) -> float:

@@ -8,7 +8,7 @@ from caudate.learners.rules import td_error
 class Discounting(Learner):
     alpha = Parameter(0.1, 0, 1, "learning rate")
     gamma = Parameter(0.99, 0, 1, "discount on each step of delay")
-    initial = Parameter(0.0, meaning="value that every weight starts with")
+    initial = Parameter(0.0, meaning="value that every weight starts with", free=False, reward_power=1)
 
 
 class StateValues(Discounting):
