@@ -12,7 +12,7 @@ import numpy as np
 from caudate.planning.model import Model
 from caudate.planning.ordering import Predecessors, homeward_policy
 from caudate.planning.proper import improve_properly
-from caudate.planning.sweeps import Sweeper
+from caudate.planning.sweeps import KEEP_POLICY, Sweeper
 from caudate.planning.team import Team
 
 # Values closer than these shares of the largest count as level. Any choice gives a true bound; they are tried in turn.
@@ -58,17 +58,19 @@ def bracket(model: Model, values: np.ndarray, policy: np.ndarray, tolerance: flo
 def _most_missing(model: Model, values: np.ndarray, policy: np.ndarray, team: Team) -> tuple[np.ndarray, bool]:
     """The most that any proper policy earns above `values`, and whether a loop that pays and charges hid that."""
     advantage, error = model.advantages(values)
-    rewards = advantage + error
-    largest = max(rewards.max(), np.abs(rewards.ravel()[model.rows_of(policy)]).max(), 1e-280)
-    bonus = 1e-3 * min(largest, max(model.precision * np.abs(values).max(), 1e-3 * largest))
-    sweeper = Sweeper(model.paying(rewards + bonus), team)
+    rewards, unproved = advantage + error, np.full(model.n_states, np.inf)
+    sweeper, bonus = Sweeper(model, team), max(1e-6 * model.precision * np.abs(values).max(), 1e-280)
     sweeper.policy[:] = policy
-    if (caught := improve_properly(sweeper, bonus)) is not None:
-        paid = model.rewards[caught, sweeper.policy[caught]]
-        return np.full(model.n_states, np.inf), bool(paid.min() < 0 < paid.max())
-    missing, sweeper.model = sweeper.values[:-1].copy(), model.paying(rewards)
-    proved = sweeper.sweep().high + sweeper.rounding <= 0
-    return (missing if proved else np.full(model.n_states, np.inf)), False
+    for _ in range(3):
+        sweeper.model = model.paying(rewards + bonus)
+        if (caught := improve_properly(sweeper, bonus)) is not None:
+            paid = model.rewards[caught, sweeper.policy[caught]]
+            return unproved, bool(paid.min() < 0 < paid.max())
+        missing, sweeper.model = sweeper.values[:-1].copy(), model.paying(rewards)
+        if sweeper.sweep(KEEP_POLICY).high + sweeper.rounding <= 0:
+            return missing, False
+        bonus = max(16 * bonus, 256 * sweeper.rounding)
+    return unproved, False
 
 
 def _plateaus(model: Model, values: np.ndarray, level: float) -> np.ndarray | None:

@@ -1,14 +1,16 @@
 """The methods for γ < 1. However each gets its values, a last plain sweep proves their error bound."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from caudate.planning.linear import LinearSolver
 from caudate.planning.model import ROUNDOFF, Model
-from caudate.planning.ordering import Predecessors, Renumbering, homeward_policy
+from caudate.planning.ordering import Predecessors, Renumbering, homeward_policy, successors_first
 from caudate.planning.sweeps import MOST_ROUNDS, Estimate, Sweeper, follow
 from caudate.planning.team import Team
+from caudate.tasks.arrays import read_only
 
 Method = Callable[[Model, float, Team], Estimate]
 
@@ -36,16 +38,20 @@ def few_sweeps(model: Model, team: Team) -> Estimate | None:
 
 def policy_iteration(model: Model, tolerance: float, team: Team) -> Estimate:
     """Evaluate a policy exactly and make it greedy, until it no longer changes (Howard 1960)."""
-    return _in_order(Sweeper(model, team), 0.0, exact=True)
+    sweeper = _first_sweep(model, team)
+    return _in_order(sweeper, sweeper.values[:-1], 0.0, exact=True)
 
 
 def modified_policy_iteration(model: Model, tolerance: float, team: Team) -> Estimate:
     """Evaluate each policy only as far as pays (Puterman and Shin 1978), by the cheapest means that is seen to work."""
-    sweeper = Sweeper(model, team, _worst_value(model) if model.ends else 0.0)
-    sweeper.sweep()
-    if not _mostly_tied(sweeper) and (_by_sweeps(sweeper, tolerance) or _as_numbered(sweeper, tolerance)):
-        return sweeper.estimate()
-    return _in_order(sweeper, tolerance, exact=False)
+    sweeper = _first_sweep(model, team)
+    promise = sweeper.values[:-1].copy()
+    if not _mostly_tied(sweeper):
+        scattered = _scattered(model)
+        # A linear solve is dearer on scattered states, so sweeps get more patience there.
+        if _by_sweeps(sweeper, tolerance, 0.96 if scattered else 0.9) or _by_solves(sweeper, tolerance, scattered):
+            return sweeper.estimate()
+    return _in_order(sweeper, promise, tolerance, exact=False)
 
 
 def refined(method: Method, model: Model, tolerance: float, team: Team) -> Estimate:
@@ -67,6 +73,15 @@ def _worst_value(model: Model) -> float:
     return min(surest, 0.0 if model.ends else np.inf) / (1 - model.gamma)
 
 
+def _first_sweep(model: Model, team: Team) -> Sweeper:
+    sweeper = Sweeper(model, team, _worst_value(model) if model.ends else 0.0)
+    if not model.ends:  # From values of 0, the transitions need not be read.
+        sweeper.model = model._replace(start=read_only(np.zeros(len(model.start), np.uint32)))
+    sweeper.sweep()
+    sweeper.model = model
+    return sweeper
+
+
 def _mostly_tied(sweeper: Sweeper) -> bool:
     """Whether the first sweep left most states with no reason to prefer an action, as in a maze."""
     sample = slice(None, None, 1 + sweeper.model.n_states // 500)
@@ -75,36 +90,62 @@ def _mostly_tied(sweeper: Sweeper) -> bool:
 
 
 def _reduction(sweeper: Sweeper, tolerance: float) -> float:
-    """How much of its error to take off a policy's values: little, while the policy is still changing."""
+    """How much of its error to take off a policy's values: little while it is changing, unless sweeps are dear."""
     share = sweeper.change.switched / sweeper.model.n_states
-    return max(min(share, 0.1), 0.3 * sweeper.enough(tolerance) / sweeper.residual, 1e-10)
+    return max(
+        min(share, 0.1) ** max(1, sweeper.model.rewards.shape[1] / 5),
+        0.3 * sweeper.enough(tolerance) / sweeper.residual,
+        1e-10,
+    )
 
 
-def _by_sweeps(sweeper: Sweeper, tolerance: float) -> bool:
-    """Evaluate by plain sweeps, which is best for as long as the chains forget their first state quickly."""
-    for _ in range(12):
+def _scattered(model: Model) -> bool:
+    """Whether most transitions cross a large part of the numbering, in no steady direction."""
+    entries = (np.arange(200) * 0.618034 % 1 * len(model.target)).astype(np.uint32)  # A sample with no period.
+    sources = (np.searchsorted(model.start, entries, "right") - 1) // model.rewards.shape[1]
+    leaps = (model.target[entries] - sources) / model.n_states
+    return bool(min(np.mean(leaps > 0.05), np.mean(leaps < -0.05)) > 0.15)
+
+
+def _by_sweeps(sweeper: Sweeper, tolerance: float, slowest: float) -> bool:
+    """Evaluate by plain sweeps, for as long as each cuts the residual by the factor `slowest` or more."""
+    for _ in range(30):
         if sweeper.settled(tolerance):
             return True
-        chain, residual = sweeper.model.following(sweeper.policy), sweeper.residual
+        chain, residual, slow = sweeper.model.following(sweeper.policy), sweeper.residual, False
         goal = _reduction(sweeper, tolerance) * residual
-        while residual > goal:
-            for _ in range(4):
-                sweeper.team.share(follow, chain, sweeper.values, sweeper.spare)
-                sweeper.values, sweeper.spare = sweeper.spare, sweeper.values
-            rise = np.subtract(sweeper.values, sweeper.spare, out=sweeper.spare)
-            previous, residual = residual, np.abs(rise).max() if chain.ends else np.ptp(rise[:-1]) / 2
-            if residual > max(0.4 * previous, goal):
-                return False
+        while residual > goal and not slow:
+            previous, residual = residual, _follow(sweeper, chain, 4)
+            slow = residual > max(slowest**4 * previous, goal)
         sweeper.sweep()
-    return False
+        if slow:
+            break
+    return sweeper.settled(tolerance)
 
 
-def _as_numbered(sweeper: Sweeper, tolerance: float) -> bool:
-    """Evaluate by linear solves, giving up once that has cost about as much as renumbering the states would."""
-    model, solver = sweeper.model, LinearSolver(sweeper.model)
-    steps = 4 + 2 * model.rewards.shape[1]
-    for _ in range(10):
-        if not solver.attempt(model, sweeper.policy, sweeper.values, _reduction(sweeper, tolerance), steps):
+def _follow(sweeper: Sweeper, chain: Model, sweeps: int) -> float:
+    """Returns the residual of the last sweep."""
+    for _ in range(sweeps):
+        sweeper.team.share(follow, chain, sweeper.values, sweeper.spare)
+        sweeper.values, sweeper.spare = sweeper.spare, sweeper.values
+    rise = np.subtract(sweeper.values, sweeper.spare, out=sweeper.spare)
+    return np.abs(rise).max() if chain.ends else np.ptp(rise[:-1]) / 2
+
+
+def _by_solves(sweeper: Sweeper, tolerance: float, scattered: bool) -> bool:
+    """Evaluate by linear solves, giving up once that has cost about as much as renumbering the whole model would."""
+    model, solver, n_actions = sweeper.model, LinearSolver(sweeper.model), sweeper.model.rewards.shape[1]
+    for _ in range(min(6 + n_actions // 2, 30)):
+        attempt = partial(solver.attempt, reduction=_reduction(sweeper, tolerance), steps=2 + 2 * n_actions)
+        if scattered:
+            chain = model.following(sweeper.policy)
+            order = successors_first(chain)
+            values = np.append(sweeper.values[order], 0)
+            solved = attempt(Renumbering(chain, order).model(), np.zeros_like(order), values)
+            sweeper.values[order] = values[:-1]
+        else:
+            solved = attempt(model, sweeper.policy, sweeper.values)
+        if not solved:
             return False
         sweeper.sweep()
         if sweeper.settled(tolerance):
@@ -112,14 +153,10 @@ def _as_numbered(sweeper: Sweeper, tolerance: float) -> bool:
     return False
 
 
-def _in_order(sweeper: Sweeper, tolerance: float, *, exact: bool) -> Estimate:
-    """Policy iteration with in-place sweeps, on states numbered outwards from the best."""
+def _in_order(sweeper: Sweeper, promise: np.ndarray, tolerance: float, *, exact: bool) -> Estimate:
+    """Policy iteration with in-place sweeps, on states numbered outwards from those with most `promise`."""
     model, worst = sweeper.model, _worst_value(sweeper.model)
-    first = Sweeper(model, sweeper.team, worst)
-    first.sweep()
-    score = np.where(model.live, first.values[:-1], -np.inf)
-    del first
-    renumbering = Renumbering(model, Predecessors(model).best_first(score))
+    renumbering = Renumbering(model, Predecessors(model).best_first(np.where(model.live, promise, -np.inf)))
     ordered = Sweeper(renumbering.model(), sweeper.team, worst)
     ordered.policy = homeward_policy(ordered.model)
     _iterate_policies(ordered, tolerance, exact)
@@ -133,6 +170,9 @@ def _iterate_policies(sweeper: Sweeper, tolerance: float, exact: bool) -> None:
     least, setbacks = np.inf, 0
     for _ in range(MOST_ROUNDS):
         change = sweeper.sweep_in_place()
+        for _ in range(0 if exact else 8 // model.rewards.shape[1]):  # With few actions, they cost less than a solve.
+            if change.switched:
+                change = sweeper.sweep_in_place()
         if change.largest <= sweeper.enough(tolerance) or (exact and not change.switched and least < np.inf):
             return
         # Only exact evaluation is certain to converge, so it takes over if the changes stop shrinking.

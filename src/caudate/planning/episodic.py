@@ -9,13 +9,13 @@ from caudate.planning.bracket import bracket
 from caudate.planning.model import Model
 from caudate.planning.ordering import Predecessors, Renumbering, homeward_policy
 from caudate.planning.proper import exact_values, improve_properly
-from caudate.planning.sweeps import Estimate, Sweeper
+from caudate.planning.sweeps import KEEP_POLICY, Estimate, Sweeper
 from caudate.planning.team import Team
 
 
 def solve_episodic(model: Model, tolerance: float, team: Team, names: Sequence[str]) -> Estimate:
     """Raises DivergenceError, naming a state, where the total reward has no limit."""
-    model, sweeper, bound = model._replace(ends=True), Sweeper(model._replace(ends=True), team), 0.0
+    sweeper, bound = Sweeper(model, team), 0.0
     renumbering = Renumbering(model, _homeward_order(model, names))
     if renumbering.order.size:
         ordered = Sweeper(renumbered := renumbering.model(), team)
@@ -27,14 +27,17 @@ def solve_episodic(model: Model, tolerance: float, team: Team, names: Sequence[s
             )
         ordered.values, bound = _bounded_values(renumbered, ordered.policy, tolerance, team)
         renumbering.restore(ordered, sweeper)
-    # No margin is large enough to replace an action, since one that only ties might never end the episode.
-    sweeper.sweep(margin=np.finfo(float).max / 2)
+    sweeper.sweep(KEEP_POLICY)  # An action that only ties might never end the episode.
     return Estimate(sweeper.values[:-1], sweeper.q, sweeper.policy, bound + 2 * sweeper.rounding)
 
 
 def _bounded_values(model: Model, policy: np.ndarray, tolerance: float, team: Team) -> tuple[np.ndarray, float]:
     values = exact_values(model, policy)
     bounds = bracket(model, values, policy, tolerance, team)
+    if np.isinf(bounds.below).any():
+        raise DivergenceError(
+            "at gamma 1 episodes last too long (about 1e13 steps or more) for their values to be computed; use a gamma below 1"
+        )
     if bounds.reach <= tolerance / 2 or bounds.width == np.inf:
         return values, bounds.reach
     values[:-1] += (bounds.below + bounds.above) / 2

@@ -11,11 +11,13 @@ import numpy as np
 
 from caudate.core.compile import kernel, rule
 from caudate.core.parallel import heartbeat
-from caudate.planning.model import Model
+from caudate.planning.model import ONE, ROUNDOFF, Model
 from caudate.planning.sweeps import expected
 
 # A pivot is kept above this share of its diagonal entry. Smaller ones make the iteration unstable.
 LEAST_PIVOT = 0.2
+# The share of the dropped entries that is moved to the diagonal (Axelsson and Lindskog 1986).
+RELAXATION = 0.7
 
 
 class _Triangle(NamedTuple):
@@ -32,7 +34,7 @@ class LinearSolver:
         self._lower, self._upper = (
             _Triangle(np.zeros(n_states + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)) for _ in range(2)
         )
-        self._work = np.empty((10, n_states))
+        self._work = np.empty((9, n_states))
         self._most_steps = 100 + math.isqrt(n_states)
         self._direct = False
 
@@ -77,7 +79,7 @@ def _is_solved(model: Model, policy: np.ndarray, values: np.ndarray) -> bool:
     residual = scale = 0.0
     for state in range(len(policy)):
         residual, scale = max(residual, abs(_residual(model, state, policy, values))), max(scale, abs(values[state]))
-    return residual <= (model.widest + 4) * 2.0**-53 * scale
+    return residual <= (model.widest + 4) * ROUNDOFF * scale
 
 
 @rule
@@ -98,7 +100,7 @@ def _correct(
     reduction: float,
     steps: int,
 ) -> bool:
-    size = _factorise(model, policy, values, lower, upper, work[0], work[1], work[2])
+    size = _factorise(model, policy, values, lower, upper, work)
     if size == 0:
         return True
     if not _iterate(lower, upper, work, size, reduction, steps):
@@ -115,32 +117,33 @@ def _factorise(
     values: np.ndarray,
     lower: _Triangle,
     upper: _Triangle,
-    diagonal: np.ndarray,
-    residual: np.ndarray,
-    slack: np.ndarray,
+    work: np.ndarray,
 ) -> float:
     """Split I - γP, each row over its pivot, into D - L - U, and pass the residual through (I - L)⁻¹.
 
-    Pivots give (I - L)(I - U) the same row sums. They are built from each row's `slack`, its chance of ending,
-    so that nothing is subtracted. Returns the residual's largest magnitude.
+    A row's `slack` is 1 minus its sum in U. Pivots are built from those, so that nothing is subtracted. Where a row
+    of U has one `sole` target, eliminating it there drops nothing. Returns the residual's largest magnitude.
     """
+    diagonal, residual, slack, sole = work[0], work[1], work[2], work[3]
     n_states, n_actions = model.rewards.shape
-    below, above, one, size = np.uint64(0), np.uint64(0), np.uint64(1), 0.0
+    below, above, size = np.uint64(0), np.uint64(0), 0.0
     for state in range(n_states):
         row, own = np.uint64(state * n_actions + policy[state]), np.uint64(state)
-        first, last = model.start[row], model.start[row + one]
+        first, last = model.start[row], model.start[row + ONE]
         leak = 1 - model.gamma if first < last else 1.0
-        downwards = upwards = inherited = carried = 0.0
+        downwards = upwards = inherited = carried = sole[state] = 0.0
         for entry in range(first, last):
             target, weight = model.target[entry], model.gamma * model.probability[entry]
             if target < own:
-                lower.target[below], lower.probability[below], below = target, weight, below + one
-                downwards, inherited = downwards + weight, inherited + weight * slack[target]
+                lower.target[below], lower.probability[below], below = target, weight, below + ONE
+                kept = slack[target] if sole[target] == state else RELAXATION * slack[target] + (1 - RELAXATION)
+                downwards, inherited = downwards + weight, inherited + weight * kept
                 carried += weight * residual[target]
             elif target == n_states:
                 leak += weight
             elif target > own:
-                upper.target[above], upper.probability[above], above = target, weight, above + one
+                upper.target[above], upper.probability[above], above = target, weight, above + ONE
+                sole[state] = target if upwards == 0 or sole[state] == target else -1.0
                 upwards += weight
         whole = leak + downwards + upwards
         pivot = max(leak + inherited + upwards, LEAST_PIVOT * whole)
@@ -155,10 +158,10 @@ def _factorise(
 
 @rule
 def _scale_row(triangle: _Triangle, row: int, last: int, scale: float) -> None:
-    entry, triangle.start[row + np.uint64(1)] = np.uint64(triangle.start[row]), last
+    entry, triangle.start[row + ONE] = np.uint64(triangle.start[row]), last
     while entry < last:
         triangle.probability[entry] *= scale
-        entry += np.uint64(1)
+        entry += ONE
 
 
 @rule(reorder=True, inline=False)

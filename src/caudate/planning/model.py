@@ -9,6 +9,8 @@ from caudate.tasks.arrays import read_only
 from caudate.tasks.mdp import MDP
 
 ROUNDOFF = 2.0**-53
+# Compiled code checks a signed index for being negative, so the kernels count in these.
+ONE, TWO, THREE, FOUR = np.arange(1, 5, dtype=np.uint64)
 
 
 class Model(NamedTuple):
@@ -121,16 +123,20 @@ def _gather(
     probability: np.ndarray,
     rewards: np.ndarray,
 ) -> None:
-    start[0] = filled = np.uint64(0)
+    # Rows are located first and copied afterwards, which lets the processor fetch many of them at once.
+    start[0] = 0
     for new in range(len(rows)):
         row = np.uint64(rows[new])
         rewards[new] = model.rewards.flat[row]
-        entry, last = np.uint64(model.start[row]), model.start[row + np.uint64(1)]
-        while entry < last and rewards[new] > -np.inf:
-            target[filled] = number[model.target[entry]] if len(number) else model.target[entry]
-            probability[filled] = model.probability[entry]
-            entry, filled = entry + np.uint64(1), filled + np.uint64(1)
-        start[new + 1] = filled
+        start[new + 1] = start[new] + (model.start[row + ONE] - model.start[row]) * (rewards[new] > -np.inf)
+    for new in range(len(rows)):
+        entry, filled = np.uint64(model.start[np.uint64(rows[new])]), np.uint64(start[new])
+        while filled < start[new + 1]:
+            target[filled], probability[filled] = model.target[entry], model.probability[entry]
+            entry, filled = entry + ONE, filled + ONE
+    if len(number):
+        for filled in range(start[len(rows)]):
+            target[filled] = number[target[filled]]
 
 
 @kernel

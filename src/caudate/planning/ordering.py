@@ -62,6 +62,31 @@ def homeward_policy(model: Model, order: np.ndarray | None = None) -> np.ndarray
     return policy
 
 
+def successors_first(chain: Model) -> np.ndarray:
+    """The states of a model with one action, each after those that it leads to wherever no loop prevents that."""
+    order = np.empty(chain.n_states, np.int64)
+    _depth_first(chain, order, np.empty((chain.n_states, 2), np.uint32), np.zeros(chain.n_states + 1, bool))
+    return order
+
+
+@kernel
+def _depth_first(chain: Model, order: np.ndarray, path: np.ndarray, seen: np.ndarray) -> None:
+    """The `path` holds each unfinished state and its next entry."""
+    finished, seen[-1] = 0, True
+    for root in range(len(order)):
+        depth = 0 if not seen[root] else -1
+        seen[root], path[0, 0], path[0, 1] = True, root, chain.start[root]
+        while depth >= 0:
+            state, entry = path[depth, 0], path[depth, 1]
+            while entry < chain.start[state + 1] and seen[chain.target[entry]]:
+                entry += 1
+            if entry == chain.start[state + 1]:
+                order[finished], finished, depth = state, finished + 1, depth - 1
+            else:
+                target, path[depth, 1], depth = chain.target[entry], entry, depth + 1
+                seen[target], path[depth, 0], path[depth, 1] = True, target, chain.start[target]
+
+
 @kernel
 def _reverse(model: Model, start: np.ndarray, source: np.ndarray, latest: np.ndarray) -> None:
     """A counting sort of the distinct pairs of state and target, by target."""

@@ -1,4 +1,4 @@
-"""Policy iteration at γ = 1, among the proper policies: those that end every episode (Bertsekas and Tsitsiklis 1991)."""
+"""Policy iteration at γ = 1, among the proper policies, which end every episode (Bertsekas and Tsitsiklis 1991)."""
 
 import numpy as np
 

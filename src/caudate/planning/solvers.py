@@ -91,9 +91,8 @@ def evaluate(
 def _finite(source: Any) -> MDP:
     task = load_task(source)
     if not isinstance(task, MDP):
-        raise InputError(
-            f"{task.name} cannot be solved exactly, as it has no table of transitions; simulate it instead"
-        )
+        reason = getattr(task, "unsolvable", "it has no table of transitions")
+        raise InputError(f"{task.name} cannot be solved exactly, as {reason}; simulate it instead")
     return task
 
 

@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from caudate.core.compile import kernel, rule
-from caudate.planning.model import ROUNDOFF, Model
+from caudate.planning.model import FOUR, ONE, ROUNDOFF, THREE, TWO, Model
 from caudate.planning.team import Team
 
 # A guard on every loop over policies. If it is ever reached, the error bound says so.
 MOST_ROUNDS = 2_000
+# A margin by which no action can beat another, unless that one is missing.
+KEEP_POLICY = 1e300
 
 
 class Estimate(NamedTuple):
@@ -26,7 +28,7 @@ class Change(NamedTuple):
 
     low: float  # the least and the greatest rise of any value
     high: float
-    scale: float  # the largest magnitude of any value, before or after
+    scale: float  # no value was larger in magnitude, before or after
     switched: int  # how many states took a new action
 
     @property
@@ -48,16 +50,16 @@ class Sweeper:
 
     def sweep(self, margin: float = 0.0) -> Change:
         """Back up every state from the old values. An action is replaced only by one that beats it by `margin`."""
-        parts = self.team.share(_back_up, self.model, self.values, self.spare, self.q, self.policy, margin, 1)
+        parts = self.team.share(_back_up, self.model, self.values, self.spare, self.q, self.policy, margin)
         self.values, self.spare = self.spare, self.values
         low, high, scale, switched = zip(*parts, strict=True)
         self.change = Change(min(low), max(high), max(scale), sum(switched))
         return self.change
 
-    def sweep_in_place(self, margin: float = 0.0, step: int = 1) -> Change:
-        """Likewise, but each backup sees the ones before it (Gauss-Seidel). A `step` of -1 starts from the end."""
+    def sweep_in_place(self, margin: float = 0.0) -> Change:
+        """Likewise, but each backup sees the ones before it (Gauss-Seidel)."""
         values, n_states = self.values, self.model.n_states
-        self.change = Change(*_back_up(self.model, values, values, self.q, self.policy, margin, step, 0, n_states))
+        self.change = Change(*_back_up(self.model, values, values, self.q, self.policy, margin, 0, n_states))
         return self.change
 
     @property
@@ -101,16 +103,15 @@ class Sweeper:
 def expected(model: Model, row: int, values: np.ndarray) -> float:
     """Σ p v over one row. Most rows are too short for vector instructions, so the sum is unrolled instead."""
     p, target = model.probability, model.target
-    one, two, three, four = np.uint64(1), np.uint64(2), np.uint64(3), np.uint64(4)
-    entry, last, total = np.uint64(model.start[np.uint64(row)]), np.uint64(model.start[np.uint64(row + 1)]), 0.0
-    while entry + four <= last:
-        total += (p[entry] * values[target[entry]] + p[entry + one] * values[target[entry + one]]) + (
-            p[entry + two] * values[target[entry + two]] + p[entry + three] * values[target[entry + three]]
+    entry, last, total = np.uint64(model.start[np.uint64(row)]), np.uint64(model.start[np.uint64(row) + ONE]), 0.0
+    while entry + FOUR <= last:
+        total += (p[entry] * values[target[entry]] + p[entry + ONE] * values[target[entry + ONE]]) + (
+            p[entry + TWO] * values[target[entry + TWO]] + p[entry + THREE] * values[target[entry + THREE]]
         )
-        entry += four
-    if entry + two <= last:
-        total += p[entry] * values[target[entry]] + p[entry + one] * values[target[entry + one]]
-        entry += two
+        entry += FOUR
+    if entry + TWO <= last:
+        total += p[entry] * values[target[entry]] + p[entry + ONE] * values[target[entry + ONE]]
+        entry += TWO
     if entry < last:
         total += p[entry] * values[target[entry]]
     return total
@@ -121,32 +122,35 @@ def _back_up(
     model: Model,
     values: np.ndarray,
     new_values: np.ndarray,
-    q: np.ndarray,
+    q_table: np.ndarray,
     policy: np.ndarray,
     margin: float,
-    step: int,
     first: int,
     stop: int,
 ) -> tuple[float, float, float, int]:
     """q(s, a) = r(s, a) + γ Σ p v(s') and v(s) = max q(s, a) (Bellman 1957)."""
-    n_actions = q.shape[1]
+    n_actions, rewards, q = np.uint64(q_table.shape[1]), model.rewards.flat, q_table.flat
     low, high, scale, switched = np.inf, -np.inf, 0.0, 0
-    for count in range(stop - first):
-        index = first + count if step > 0 else stop - 1 - count
-        state, best = np.uint64(index), -np.inf
-        for action in range(n_actions):
-            value = model.rewards[state, action] + model.gamma * expected(model, index * n_actions + action, values)
-            q[state, action] = value
-            best = max(best, value)
+    row = np.uint64(first) * n_actions
+    for state in range(np.uint64(first), np.uint64(stop)):
+        best, own = -np.inf, row
+        while row < own + n_actions:
+            q[row] = value = rewards[row] + model.gamma * expected(model, row, values)
+            best, row = _greater(value, best), row + ONE
         # Keeping an action that ties to within rounding is what stops policy iteration from cycling.
-        if q[state, np.uint64(policy[state])] < best - margin - 8 * ROUNDOFF * abs(best):
-            switched += 1
-            for action in range(n_actions - 1, -1, -1):
-                policy[state] = action if q[state, action] == best else policy[state]
-        low, high = min(low, best - values[state]), max(high, best - values[state])
-        scale = max(scale, max(abs(best), abs(values[state])))
-        new_values[state] = best
-    return low, high, scale, switched
+        if q[own + np.uint64(policy[state])] < best - margin - 8 * ROUNDOFF * abs(best):
+            switched, policy[state] = switched + 1, 0
+            while q[own + np.uint64(policy[state])] < best:
+                policy[state] += 1
+        rise, new_values[state] = best - values[state], best
+        low, high, scale = rise if rise < low else low, _greater(rise, high), _greater(abs(best), scale)
+    return low, high, scale + max(-low, high, 0.0), switched
+
+
+@rule
+def _greater(a: float, b: float) -> float:
+    """One instruction, which `max` with its care for NaN is not."""
+    return a if a > b else b
 
 
 @kernel

@@ -79,21 +79,30 @@ def _copy_rows(given: Rows, available: np.ndarray, terminal: np.ndarray, pays: n
     return -1
 
 
-@rule
+@rule(reorder=True)
 def _copy_row(given: Rows, first: int, last: int, n_states: int, rows: Rows, filled: int) -> int:
     """Returns the new count of entries, or -1 for a fault."""
-    end, total, sound = filled, 0.0, True
-    for entry in range(np.uint64(first), np.uint64(last)):
-        target, probability = given.target[entry], given.probability[entry]
-        sound &= (target >= 0) & (target < n_states) & (probability >= 0)
-        rows.target[np.uint64(end)], rows.probability[np.uint64(end)] = target, probability
-        end += probability > 0
+    total, faults, zeros = 0.0, False, False
+    for offset in range(np.uint64(last - first)):
+        source, copy = np.uint64(first) + offset, np.uint64(filled) + offset
+        target, probability = given.target[source], given.probability[source]
+        rows.target[copy], rows.probability[copy] = target, probability
+        faults |= (np.uint64(np.int64(target)) >= np.uint64(n_states)) | (probability < 0)
+        zeros |= probability == 0
         total += probability
-    if not (sound and abs(total - 1) <= SUM_TOLERANCE):
+    if faults or not abs(total - 1) <= SUM_TOLERANCE:
         return -1
-    if abs(total - 1) > (end - filled) * 2.0**-53:
-        for scaled in range(filled, end):
-            rows.probability[scaled] /= total
+    end = filled + last - first
+    return _tidy(rows, filled, end, total) if zeros or abs(total - 1) > (last - first) * 2.0**-53 else end
+
+
+@rule
+def _tidy(rows: Rows, first: int, last: int, total: float) -> int:
+    """Drop a row's zeros and make it sum to 1. Returns its new end."""
+    end = first
+    for entry in range(first, last):
+        rows.target[end], rows.probability[end] = rows.target[entry], rows.probability[entry] / total
+        end += rows.probability[end] > 0
     return end
 
 
