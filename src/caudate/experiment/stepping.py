@@ -78,8 +78,6 @@ class Log(NamedTuple):
 def stepping_kernel(learner_plan: Blueprint, task_plan: Blueprint) -> Callable[..., int]:
     early = looks_ahead(learner_plan)
     restricted, shows_forgone = task_plan.overrides(Task, "offers"), task_plan.overrides(Task, "forgone")
-    offered_in = _offers_kept if restricted else _every_action
-    forgone_in = _forgone_kept if shows_forgone else _nothing_shown
     estimate = {"q": _action_value, "v": _state_value, None: _no_value}[judged_memory(learner_plan)]
     checked = task_plan.checked
 
@@ -125,7 +123,9 @@ def stepping_kernel(learner_plan: Blueprint, task_plan: Blueprint) -> Callable[.
                 continue
             learner, task = bind(learner_plan, learners, run, run), bind(task_plan, tasks, 0, run)
             setting, point, mark = run // course.runs_each, course.points[run, cursor.point], course.marks[cursor.point]
-            offered, next_offered = offered_in(course, run, OFFERED), offered_in(course, run, NEXT_OFFERED)
+            offered = course.offers[run, OFFERED] if restricted else EVERY_ACTION
+            next_offered = course.offers[run, NEXT_OFFERED] if restricted else EVERY_ACTION
+            forgone = course.forgone[run] if shows_forgone else NOTHING_SHOWN
             if not cursor.started:
                 start_afresh(task, True)
 
@@ -163,7 +163,7 @@ def stepping_kernel(learner_plan: Blueprint, task_plan: Blueprint) -> Callable[.
 
                 t = Transition(
                     observe(course.features, state), action, float(reward), observe(course.features, next_state),
-                    next_action, ended, cut, bool(new_block), offered, next_offered, forgone_in(course, run),
+                    next_action, ended, cut, bool(new_block), offered, next_offered, forgone,
                     float(task.elapsed()),
                 )  # fmt: skip
                 delta = learn(learner, t)
@@ -229,10 +229,6 @@ def _log_step(
         log.forgone[row, action] = t.forgone[action]
 
 
-_offers_kept = rule(lambda course, run, side: course.offers[run, side])
-_every_action = rule(lambda course, run, side: EVERY_ACTION)
-_forgone_kept = rule(lambda course, run: course.forgone[run])
-_nothing_shown = rule(lambda course, run: NOTHING_SHOWN)
 _action_value = rule(lambda learner, state, action: learner.q[state, action])
 _state_value = rule(lambda learner, state, action: learner.v[state])
 _no_value = rule(lambda learner, state, action: math.nan)
