@@ -11,6 +11,12 @@ COMMANDS: dict[str, str] = {
     "tour": "tour:tour",
     "list": "listing:list_names",
     "solve": "solve:solve",
+    "run": "run:run",
+    "train backgammon": "games:train_backgammon",
+    "train tic-tac-toe": "games:train_tic_tac_toe",
+    "train game": "games:train_game",
+    "hint": "games:hint",
+    "duel": "games:duel",
 }
 GROUPS = {"train": "Train a network: to play a game by self-play, or to act in a task."}
 

@@ -19,7 +19,7 @@ _VALUES = "GnBu"
 _WALL, _HAZARD, _GOAL = "#4a5058", "#f3c9b1", "#fbe9a6"
 _MOST_ARROWS_ACROSS = 40
 _MOST_LABELS_ACROSS = 14
-_MOST_NAMED = 24
+MOST_NAMED = 24
 _MOST_POINTS = 2000
 
 
@@ -100,7 +100,7 @@ def draw_table(figure: Figure, task: Any, q: np.ndarray, label: str = "Action va
 
 def name_ticks(axis: Any, names: Sequence[str], label: str) -> None:
     """Label an axis with the names if they are few, and otherwise with their numbers."""
-    if len(names) > _MOST_NAMED:
+    if len(names) > MOST_NAMED:
         axis.set_major_locator(MaxNLocator(6, integer=True))
         axis.set_label_text(f"{label} number")
         return

@@ -8,10 +8,8 @@ from matplotlib.figure import Figure
 
 from caudate.planning.solution import Solution
 from caudate.report.plot import Plot
-from caudate.report.states import draw_by_state, draw_map, draw_table, has_map, map_size, name_ticks
+from caudate.report.states import MOST_NAMED, draw_by_state, draw_map, draw_table, has_map, map_size, name_ticks
 from caudate.report.style import BLUE, GREY
-
-_MOST_TABLE_STATES = 24
 
 
 def plots(solution: Solution) -> Iterator[Plot]:
@@ -27,7 +25,7 @@ def plots(solution: Solution) -> Iterator[Plot]:
         return
     else:
         yield Plot("values", f"The exact value of each state {at}.", partial(_draw_values, solution=solution))
-    if task.n_states <= _MOST_TABLE_STATES:
+    if task.n_states <= MOST_NAMED:
         caption = f"The value of taking each action once and following the policy from then on, {at}."
         height = min(3.6, 1.0 + 0.35 * task.n_actions)
         yield Plot("action-values", caption, partial(draw_table, task=task, q=solution.q), (6.4, height))

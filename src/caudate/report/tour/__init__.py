@@ -3,4 +3,7 @@
 # Modules of this package, in the order in which they are read. Each has a function `section(tour: Tour)`.
 SECTIONS = [
     "planning",
+    "prediction",
+    "control",
+    "bandits",
 ]

@@ -1,0 +1,67 @@
+"""caudate run"""
+
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from caudate.cli.options import Seed, Task, TaskSet, Workers, assignments, chosen_task, count
+from caudate.cli.output import reporting
+
+if TYPE_CHECKING:
+    from caudate.core.result import Result
+
+RUNS = 20
+_LARGE = 100_000  # State-action pairs.
+_SET = "A parameter: alpha=0.1, a list to sweep (alpha=0.1,0.2) or a schedule (epsilon=1:0.05). Give it once for each."
+_FEATURES = "Learn linear weights on these: a table with a row for each state; for gym:ID also tiles or fourier."
+
+
+def _counted(meaning: str) -> Any:
+    return typer.Option(metavar="N", parser=count, help=meaning)
+
+
+@reporting
+def run(
+    learner: Annotated[str, typer.Argument(metavar="LEARNER", help="A name from `caudate list`, or FILE.py:NAME.")],
+    task: Task,
+    settings: Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help=_SET)] = None,
+    task_settings: TaskSet = None,
+    steps: Annotated[int | None, _counted("Steps in each run.  [default: in proportion to the task's size]")] = None,
+    episodes: Annotated[int | None, _counted("Episodes in each run, instead of --steps.")] = None,
+    runs: Annotated[int | None, _counted(f"Runs of each setting.  [default: {RUNS}, or 1 on a slow task]")] = None,
+    choice: Annotated[
+        str | None, typer.Option(metavar="RULE", help="softmax, epsilon-greedy or random.  [default: the learner's]")
+    ] = None,
+    features: Annotated[str | None, typer.Option(metavar="FILE", help=_FEATURES)] = None,
+    record: Annotated[bool, typer.Option("--record", help="Keep every step, with its prediction error.")] = False,
+    points: Annotated[int | None, _counted("Points on the learning curve.")] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+) -> "Result":
+    """Let a learner learn a task, over many seeds and settings."""
+    from caudate.experiment.simulate import simulate
+
+    params = assignments(settings)
+    world, matrix = _task_and_features(task, task_settings or [], features)
+    runs = _affordable_runs(world) if runs is None else runs
+    length: dict[str, Any] = {"steps": steps, "episodes": episodes, "runs": runs, "points": points}
+    return simulate(
+        learner, world, params, **length, choice=choice, features=matrix, record=record, seed=seed, workers=workers
+    )
+
+
+def _affordable_runs(task: Any) -> int:
+    """Enough for a confidence band, unless the task is large or is stepped in Python."""
+    return 1 if hasattr(task, "host") or task.n_states * getattr(task, "n_actions", 1) > _LARGE else RUNS
+
+
+def _task_and_features(source: str, settings: list[str], features: str | None) -> tuple[Any, Any]:
+    """Features that are computed from observations belong to the task; a table of them goes to the driver."""
+    if features is None:
+        return chosen_task(source, settings), None
+    if features in ("tiles", "fourier") or ".py:" in features:
+        return chosen_task(source, [*settings, f"features={features}"]), None
+    from caudate.tasks.feature_tables import read_features
+
+    task = chosen_task(source, settings)
+    return task, read_features(features, task)

@@ -1,0 +1,121 @@
+"""The figures of a simulation: how learning went, and what was learned."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from caudate.experiment.simulation import Simulation
+from caudate.report import learning
+from caudate.report.plot import Plot
+from caudate.report.states import MOST_NAMED, draw_by_state, draw_map, draw_table, has_map, map_size
+from caudate.report.style import BLUE, GREY, RED, colours, shortened
+
+_MOST_STEPS_SHOWN = 200
+_MOST_SCATTERED = 5000
+_MOST_ARMS = 8
+_WIDE = (6.4, 2.9)
+
+
+def plots(runs: Simulation) -> Iterator[Plot]:
+    yield from _over_time(runs)
+    setting = learning.best_setting(runs)
+    which = f" The setting is the best one: {learning.setting_label(runs, setting)}." if runs.swept else ""
+    for plot in _learned(runs, setting):
+        yield Plot(plot.name, plot.caption + which, plot.draw, plot.size)
+    yield learning.curve_plot(runs, "prediction-errors", "Prediction errors", ["prediction_error", "surprise"])
+    if runs.logs is not None:
+        yield from _recorded(runs, setting, which)
+
+
+def _over_time(runs: Simulation) -> Iterator[Plot]:
+    curves = [learning.curve_plot(runs, "curve", "Learning curves", learning.performance(runs))]
+    if "error" in runs.curve:
+        target = "the policy followed" if "policy" in runs.exact.settings else "the best policy"
+        error = learning.curve_plot(runs, "error", f"The distance from the exact values of {target}", ["error"])
+        curves.insert(0 if learning.only_predicts(runs) else 1, error)
+    yield from curves
+    if len(runs.course.solution_of) > 1:
+        yield learning.sweep_plot(runs)
+
+
+def _learned(runs: Simulation, setting: int) -> Iterator[Plot]:
+    task, n_runs = runs.task, runs.course.runs_each
+    averaged = f", averaged over {n_runs:,} runs" * (n_runs > 1)
+    if has_map(task):
+        policy = None if learning.only_predicts(runs) else _preferred(runs.setting_means(runs.preferences)[setting])
+        values = runs.setting_means(runs.values if runs.has_values else runs.preferences.max(axis=2))[setting]
+        label = "Value" if runs.has_values else "Preference"
+        caption = f"The learned {label.lower()}s{averaged}." + " Arrows show the preferred action." * (
+            policy is not None
+        )
+        draw = partial(draw_map, task=task, values=values, policy=policy, label=label)
+        yield Plot("values", caption, draw, map_size(task.layout))
+    if runs.has_q and max(task.n_states, task.n_actions) <= MOST_NAMED:
+        draw = partial(draw_table, task=task, q=runs.setting_means(runs.q)[setting])
+        size = (min(6.4, 3.0 + 0.7 * task.n_states), min(3.6, 1.0 + 0.35 * task.n_actions))
+        yield Plot("action-values", f"The learned action values{averaged}.", draw, size)
+    if runs.exact and task.n_states > 1:
+        caption = f"The learned values{averaged}, beside the exact ones."
+        yield Plot("exact", caption, partial(_draw_against_exact, runs=runs, setting=setting), (4.8, 3.2))
+
+
+def _recorded(runs: Simulation, setting: int, which: str) -> Iterator[Plot]:
+    caption = "The prediction error of single steps in one run, as a dopamine neuron would report it."
+    yield Plot("steps", caption + which, partial(_draw_steps, runs=runs, setting=setting), _WIDE)
+    if runs.task.n_states == 1 and runs.task.n_actions <= _MOST_ARMS:
+        caption = "How often each action was chosen, over all runs."
+        yield Plot("choices", caption + which, partial(_draw_choices, runs=runs, setting=setting), _WIDE)
+
+
+def _preferred(preferences: np.ndarray) -> np.ndarray:
+    """The best actions in each state, and none where all that are on offer are alike."""
+    best = preferences == preferences.max(axis=1, keepdims=True)
+    alike = (best == np.isfinite(preferences)).all(axis=1, keepdims=True)
+    return (best & ~alike).astype(float)
+
+
+def _draw_against_exact(figure: Figure, runs: Simulation, setting: int) -> None:
+    axes, states = figure.subplots(), runs.judge.states
+    exact = runs.judge.solutions[runs.judge.solution_of[setting]].values[states]
+    learned = runs.setting_means(runs.values)[setting, states]
+    if len(states) <= MOST_NAMED:
+        axes.plot(exact, "_", color=GREY, markersize=14, markeredgewidth=1.5, label="Exact")
+        draw_by_state(axes, [runs.task.state_names[state] for state in states], learned, color=BLUE, label="Learned")
+        axes.set(ylabel="Value", xmargin=0.08)
+        axes.legend()
+        return
+    shown = slice(None, None, 1 + len(states) // _MOST_SCATTERED)
+    axes.axline((exact[0], exact[0]), slope=1, color=GREY, linewidth=0.8)
+    axes.scatter(exact[shown], learned[shown], s=9, color=BLUE, alpha=0.6, linewidths=0, rasterized=len(states) > 1000)
+    axes.set(xlabel="Exact value of a state", ylabel="Learned value")
+
+
+def _draw_steps(figure: Figure, runs: Simulation, setting: int) -> None:
+    steps = runs.steps[runs.steps["run"] == setting * runs.course.runs_each]
+    parts = {"": steps}
+    if len(steps) > 2 * _MOST_STEPS_SHOWN:
+        parts = {"The first steps": steps.head(_MOST_STEPS_SHOWN), "The last steps": steps.tail(_MOST_STEPS_SHOWN)}
+    panels = figure.subplots(1, len(parts), sharey=True, squeeze=False)[0]
+    for axes, (title, part) in zip(panels, parts.items(), strict=True):
+        delta = part["prediction_error"]
+        axes.axhline(0, color=GREY, linewidth=0.5)
+        axes.vlines(part["step"], 0, delta, colors=np.where(delta > 0, RED, BLUE), linewidth=0.9)
+        axes.set(title=title, xlabel="Step")
+        axes.locator_params(axis="x", nbins=4, integer=True)
+    panels[0].set_ylabel("Prediction error δ")
+
+
+def _draw_choices(figure: Figure, runs: Simulation, setting: int) -> None:
+    axes, names = figure.subplots(), runs.task.action_names
+    steps = runs.steps[runs.steps["run"] // runs.course.runs_each == setting]
+    # Each point pools enough trials to rest on about 20 choices, and there are at most 400 points.
+    width = max(-(-20 // runs.course.runs_each), 1 + steps["step"].max() // 400)
+    stretches = steps["step"] // width
+    trial = (steps["step"] + 1).groupby(stretches).mean()
+    for action, colour in enumerate(colours(len(names))):
+        share = (steps["action"] == action).groupby(stretches).mean()
+        axes.plot(trial, share, color=colour, label=shortened(names[action]), marker="o" if len(trial) < 10 else "")
+    axes.set(xlabel="Trial", ylabel="Share of choices", ylim=(-0.02, 1.02))
+    figure.legend(axes.lines, map(shortened, names), title="Action", loc="outside right upper")
