@@ -3,7 +3,7 @@
 import contextlib
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import gymnasium
@@ -26,6 +26,10 @@ class SteppedTask(Task):
 
     With `features`, the task's states are only a sample of observations, at which results show what was learned.
     """
+
+    state_names: Sequence[str]
+    host: "_Host"
+    _caller: Task
 
     def __init__(self, env: gymnasium.Env, name: str, unsolvable: str, features: Any = None) -> None:
         if not isinstance(env.action_space, gymnasium.spaces.Discrete):
