@@ -56,7 +56,7 @@ def load_task(source: Any, /, **params: Any) -> Task:
     source = os.fspath(source) if isinstance(source, os.PathLike) else source
     settings = {name: value for name, value in params.items() if name not in ("time_limit", "time-limit")}
     task = _from_text(source, settings) if isinstance(source, str) else _from_object(source, settings)
-    for name in params.keys() - settings.keys():
+    for name in params.keys() & {"time_limit", "time-limit"}:
         task.time_limit = None if params[name] is None else check_count("time_limit", params[name])
     earlier = getattr(task, "origin", {"task": task.name})
     vars(task)["origin"] = ({"task": source} if isinstance(source, str) else earlier) | params
