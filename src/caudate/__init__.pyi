@@ -12,6 +12,8 @@ from .experiment.replay import replay_steps as replay_steps
 from .experiment.schedule import Schedule as Schedule
 from .experiment.simulate import simulate as simulate
 from .experiment.simulation import Simulation as Simulation
+from .fitting.reading import read_trials as read_trials
+from .fitting.trials import Trials as Trials
 from .games.catalogue import load_player as load_player
 from .learners import rules as rules
 from .learners.protocol import Learner as Learner

@@ -1,1 +1,5 @@
 """Two-player games and the networks that teach themselves to play them."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

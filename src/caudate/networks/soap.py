@@ -5,6 +5,7 @@ Board positions have strongly correlated inputs, and these axes let the rare dir
 
 import numpy as np
 
+from caudate.core.parallel import parallel_map
 from caudate.networks.perceptron import Network, layers
 
 _MOMENTUM = 0.9
@@ -28,22 +29,26 @@ class Soap:
         self.memory |= {f"{index}.{name}": array for name, array in arrays.items()}
         return arrays
 
-    def step(self, descent: np.ndarray, rate: float, decay: float = 0.0) -> None:
+    def step(self, descent: np.ndarray, rate: float, decay: float = 0.0, workers: int = 1) -> None:
         """Move the weights along `descent`, and shrink them by `rate * decay`."""
         self.memory["steps"] += 1
         steps = int(self.memory["steps"][0])
-        size = rate * (1 - _MEMORY**steps) ** 0.5 / (1 - _MOMENTUM**steps)
         self.network.weights[:] *= 1 - rate * decay
-        for weights, slope, kept in zip(layers(self.network), layers(self.network, descent), self._layers, strict=True):
-            if steps % _STEPS_PER_SAMPLE == 1:
-                kept["left_spread"] += (1 - _MEMORY) * (slope @ slope.T - kept["left_spread"])
-                kept["right_spread"] += (1 - _MEMORY) * (slope.T @ slope - kept["right_spread"])
-            if steps % _STEPS_PER_TURN == 0 or steps in (10, 30):
-                _turn_axes(kept)
-            turned = kept["left"].T @ slope @ kept["right"]
-            kept["mean"] += (1 - _MOMENTUM) * (turned - kept["mean"])
-            kept["square"] += (1 - _MEMORY) * (turned * turned - kept["square"])
-            weights += kept["left"] @ (size * kept["mean"] / (np.sqrt(kept["square"]) + 1e-6)) @ kept["right"].T
+        jobs = list(zip(layers(self.network), layers(self.network, descent), self._layers, strict=True))
+        parallel_map(lambda job: _step_layer(*job, steps, rate), jobs, workers=workers)
+
+
+def _step_layer(weights: np.ndarray, slope: np.ndarray, kept: dict[str, np.ndarray], steps: int, rate: float) -> None:
+    if steps % _STEPS_PER_SAMPLE == 1:
+        kept["left_spread"] += (1 - _MEMORY) * (slope @ slope.T - kept["left_spread"])
+        kept["right_spread"] += (1 - _MEMORY) * (slope.T @ slope - kept["right_spread"])
+    if steps % _STEPS_PER_TURN == 0 or steps in (10, 30):
+        _turn_axes(kept)
+    turned = kept["left"].T @ slope @ kept["right"]
+    kept["mean"] += (1 - _MOMENTUM) * (turned - kept["mean"])
+    kept["square"] += (1 - _MEMORY) * (turned * turned - kept["square"])
+    size = float(rate) * (1 - _MEMORY**steps) ** 0.5 / (1 - _MOMENTUM**steps)
+    weights += kept["left"] @ (size * kept["mean"] / (np.sqrt(kept["square"]) + 1e-6)) @ kept["right"].T
 
 
 def _turn_axes(kept: dict[str, np.ndarray]) -> None:

@@ -1,0 +1,114 @@
+"""caudate train backgammon | tic-tac-toe | game, caudate hint and caudate duel"""
+
+import functools
+import inspect
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from caudate.cli.options import Json, Overwrite, Seed, Set, Workers, assignments, count
+from caudate.cli.output import note, reporting, show
+
+if TYPE_CHECKING:
+    from caudate.core.result import Result
+
+Game = Annotated[str, typer.Argument(metavar="GAME", help="backgammon, tic-tac-toe, or your own as FILE.py:NAME.")]
+_PLAYER = "shipped, random, minimax or a network's file; add :1 or :2 for look-ahead."
+
+
+def train_game(
+    game: Game,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the network here.  [default: GAME.safetensors]")
+    ] = None,
+    preset: Annotated[
+        str, typer.Option(metavar="NAME", help="default, or for backgammon td-gammon, or for tic-tac-toe online.")
+    ] = "default",
+    games: Annotated[int | None, typer.Option(parser=count, metavar="N", help="Stop after so many games.")] = None,
+    seconds: Annotated[float | None, typer.Option(metavar="N", help="Stop after so many seconds.")] = None,
+    settings: Set = None,
+    expert: Annotated[Path | None, typer.Option(metavar="FILE", help="First imitate these recorded games.")] = None,
+    start: Annotated[Path | None, typer.Option(metavar="FILE", help="Begin with this network's weights.")] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> object:
+    """Train a network for your own game by self-play. If it is stopped, the same command goes on."""
+    from caudate.games.catalogue import load_game
+    from caudate.games.trainer import checkpoint_of, self_play
+
+    rules = load_game(game)
+    out = (out or Path(f"{rules.name}.safetensors")).expanduser()
+    budget: dict[str, Any] = {"games": games, "seconds": seconds, "workers": workers}
+    files: dict[str, Any] = {"out": out, "overwrite": overwrite, "start": start, "expert": expert}
+    try:
+        training = self_play(
+            rules, preset=preset, params=assignments(settings), seed=seed, watch=_tell, **budget, **files
+        )
+    except KeyboardInterrupt:
+        if checkpoint_of(out).exists():
+            note(f"The run so far is in {checkpoint_of(out)}; the same command goes on from there.")
+        raise
+    show(training, as_json)
+    note(f"Saved the network: {out}")
+    return training
+
+
+def _tell(check: object) -> None:
+    note(str(check))
+
+
+def _trainer(game: str) -> Callable[..., Any]:
+    @functools.wraps(train_game, assigned=("__module__", "__annotations__"))
+    def train(**options: Any) -> object:
+        return train_game(game, **options)
+
+    train.__signature__ = inspect.signature(functools.partial(train_game, game))  # type: ignore[attr-defined]
+    train.__doc__ = f"Train a {game} network by self-play. If it is stopped, the same command goes on."
+    return train
+
+
+train_backgammon, train_tic_tac_toe = _trainer("backgammon"), _trainer("tic-tac-toe")
+
+
+@reporting
+def hint(
+    game: Game,
+    position: Annotated[
+        str, typer.Argument(metavar="POSITION", help="A Position ID or XGID; or nine cells, as in X...O....")
+    ],
+    roll: Annotated[str | None, typer.Argument(metavar="[DICE]", help="As in 31, unless the XGID holds them.")] = None,
+    dice: Annotated[str | None, typer.Option(metavar="DICE", help="The same, as an option.")] = None,
+    plies: Annotated[int, typer.Option(metavar="N", help="Turns to look ahead: 0, 1 or 2.")] = 2,
+    network: Annotated[Path | None, typer.Option(metavar="FILE", help="Ask this network, not the shipped one.")] = None,
+) -> "Result":
+    """Rank a position's moves, with their equities and chances."""
+    from caudate.games.catalogue import load_player
+
+    if roll is not None and dice is not None:
+        raise typer.BadParameter("give the dice once.")
+    return load_player(game, path=network, plies=plies).hint(position, dice if roll is None else roll)
+
+
+@reporting
+def duel(
+    game: Game,
+    first: Annotated[str, typer.Argument(metavar="A", help=_PLAYER)],
+    second: Annotated[str, typer.Argument(metavar="B", help="Likewise.")],
+    games: Annotated[int, typer.Option(parser=count, metavar="N", help="An even number.")] = 2000,
+    remove_luck: Annotated[
+        bool, typer.Option("--remove-luck", help="Take off the dice's luck: slower, but a far narrower interval.")
+    ] = False,
+    record: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every move to this new file.")] = None,
+    seed: Seed = 0,
+    workers: Workers = None,
+) -> "Result":
+    """Play two players against each other, in pairs of games on the same dice."""
+    from caudate.games import duels
+
+    return duels.duel(
+        game, first, second, games=games, seed=seed, workers=workers, remove_luck=remove_luck, record=record
+    )

@@ -1,0 +1,10 @@
+from . import backgammon as backgammon
+from .catalogue import load_game as load_game
+from .catalogue import load_player as load_player
+from .catalogue import named_player as named_player
+from .duels import duel as duel
+from .game import Game as Game
+from .kernels import UNFINISHED as UNFINISHED
+from .players import Player as Player
+from .recipes import Recipe as Recipe
+from .trainer import self_play as self_play

@@ -1,0 +1,113 @@
+"""Backgammon for money, without the doubling cube."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from caudate.core.errors import InputError
+from caudate.games.backgammon import inputs, notation, rules
+from caudate.games.backgammon.positions import make_board, position_id, read_dice, read_position
+from caudate.games.backgammon.rules import BAR, OFF, OTHER, ROLLS
+from caudate.games.game import Game
+from caudate.games.recipes import Recipe
+
+_SIDE = [{6: 5, 8: 3, 13: 5, 24: 2}.get(point, 0) for point in range(1, BAR + 1)]
+_DICE = [(high, low) for high, low in ROLLS.tolist()]
+_TURN = re.compile(rf"(?<![\d/])(\d-?\d)\s*:((?:[ \t,]*{notation.WRITTEN_PATH})*)", re.IGNORECASE)
+
+
+class Backgammon(Game):
+    name = "backgammon"
+    start = tuple(make_board(_SIDE, _SIDE).tolist())
+    outcomes = (-3, -2, -1, 1, 2, 3)
+    most_moves = rules.MOST_MOVES
+    roll_chances = tuple((1 + (high != low)) / 36 for high, low in _DICE)
+    opening_chances = tuple((high != low) / 15 for high, low in _DICE)
+    yardstick = "shipped"
+    successors = staticmethod(rules.successors)
+    result = staticmethod(rules.result)
+    encode = staticmethod(inputs.encode)
+    inputs = (inputs.RAW_INPUTS, inputs.ALL_INPUTS)
+
+    def presets(self, seconds: float) -> dict[str, Recipe]:
+        small = Recipe(hidden=(128, 32), scout=(64, 16), sampled_steps=3000, explore=0.03, thrift=1e-5)
+        medium = replace(small, hidden=(256, 128, 64), scout=(128, 16))
+        large = replace(medium, hidden=(640, 320, 128), batch=512, alpha=0.001, hold=0.5, thrift=4e-6)
+        return {
+            "default": small if seconds < 30 else medium if seconds < 1000 else large,
+            "td-gammon": Recipe("online", (80,), "sigmoid", features=False, alpha=0.1, explore=0, games=300_000),
+        }
+
+    def read(self, position: str) -> np.ndarray:
+        return read_position(position)[0]
+
+    def write(self, state: np.ndarray) -> str:
+        return position_id(state)
+
+    def read_roll(self, dice: Any, position: str = "") -> int:
+        if dice is None and (dice := read_position(position)[1]) is None:
+            raise InputError(f"{position} holds no dice; give them too, as in 31")
+        return _DICE.index(read_dice(dice))
+
+    def write_roll(self, roll: int) -> str:
+        return "{}{}".format(*_DICE[roll])
+
+    def describe(self, state: np.ndarray, roll: int, moves: np.ndarray) -> list[str]:
+        return [notation.write_move(steps) for steps in self.steps(state, roll, moves)]
+
+    def steps(self, state: np.ndarray, roll: int, moves: np.ndarray) -> list[list[notation.Step]]:
+        """One way to play each of these legal moves, a chequer at a time."""
+        wanted, found = {move.tobytes() for move in moves}, {}
+        for end, steps in notation.routes(state, _DICE[roll]):
+            if end in wanted and end not in found:
+                found[end] = steps
+                if len(found) == len(wanted):
+                    break
+        return [found[move.tobytes()] for move in moves]
+
+    def legal_steps(self, state: np.ndarray, roll: int, played: Sequence[notation.Step] = ()) -> list[notation.Step]:
+        """The steps that can follow those `played` on the way to a legal move; none once the move is complete."""
+        legal, dice = {move.tobytes() for move in self.moves(state, roll)}, _DICE[roll]
+        steps = notation.possible_steps(notation.after(state, played), notation.dice_left(dice, played))
+        return [step for step in steps if any(end in legal for end, _ in notation.routes(state, dice, [*played, step]))]
+
+    def name_chances(self, chances: np.ndarray) -> dict[str, float]:
+        """Gammons are counted among wins, and backgammons among gammons."""
+        win, gammon, backgammon = np.minimum.accumulate(chances[2:]).tolist()
+        _, lose_gammon, lose_backgammon = np.minimum.accumulate(1 - chances[2::-1]).tolist()
+        wins = {"win": win, "win_gammon": gammon, "win_backgammon": backgammon}
+        return wins | {"lose_gammon": lose_gammon, "lose_backgammon": lose_backgammon}
+
+    def read_turns(self, line: str) -> list[tuple[str | None, str]]:
+        """Turns such as "31: 8/5 6/5". The rest of a .mat file's line, the cube's actions included, is passed over."""
+        return [(dice, move.strip(" \t,")) for dice, move in _TURN.findall(line)]
+
+    def play(self, state: np.ndarray, roll: int, move: str) -> np.ndarray:
+        """Hits need no star. Of two ways to the same points, the one meant hits just where the text has it land."""
+        moves, written = self.moves(state, roll), notation.read_move(move)
+        if written is not None and all(OFF <= point <= BAR for point in (*written[0], *written[1])):
+            change, landings = written
+            own = state[:OTHER] + [change[point] for point in range(OTHER)]
+            moves = moves[(moves[:, OTHER:] == own).all(axis=1)]
+            hit = [BAR - point for point in landings if state[OTHER + BAR - point] == 1]
+            if (
+                len(meant := moves[~moves[:, hit].any(axis=1)]) == 1
+                or (meant[:, BAR] == meant[:, BAR].min(initial=99)).sum() == 1
+            ):
+                return meant[meant[:, BAR].argmin()]
+            if len(meant):
+                raise InputError(f"{move!r} can hit on either of two points on its way; name the one")
+        raise InputError(
+            f"{move or notation.NO_MOVE!r} is not legal with {self.write_roll(roll)} in {self.write(state)}"
+        )
+
+
+def legal_positions(position: str, dice: Any = None) -> list[str]:
+    """The Position ID after each legal move, with the opponent on roll; none if there is no move."""
+    game = Backgammon()
+    state, roll = game.read_turn(position, dice)
+    unmoved = notation.handed_over(state).tobytes()
+    return [position_id(move) for move in game.moves(state, roll) if move.tobytes() != unmoved]

@@ -1,0 +1,82 @@
+"""Boards and dice as text: GNU Backgammon's Position ID and eXtreme Gammon's XGID."""
+
+import base64
+import re
+from typing import Any
+
+import numpy as np
+
+from caudate.core.errors import InputError
+from caudate.games.backgammon.rules import BAR, BOARD, CHEQUERS, OFF, OTHER
+
+_GNU_ID = re.compile(r"(?:(?:position|gnubg) ?id:?\s*)?([A-Z0-9+/]{14})(?::([A-Z0-9+/]{12}))?", re.IGNORECASE)
+_XGID = re.compile(r"(?:(?i:xgid)[=:]\s*)?([-a-pA-P]{26}):\d+:-?[01]:(-?1):(\d\d|[DBR])(?::\d+){4,5}")
+
+
+def make_board(mover: Any, opponent: Any) -> np.ndarray:
+    """From each side's chequers on its own points 1 to 24 and its bar. The rest have been borne off."""
+    board = np.zeros(BOARD, np.int8)
+    for side, counts, name in ((0, mover, "the side on roll"), (OTHER, opponent, "the opponent")):
+        if sum(counts) > CHEQUERS:
+            raise InputError(f"{name} has {sum(counts)} chequers, and {CHEQUERS} is the most")
+        board[side + OFF], board[side + 1 : side + BAR + 1] = CHEQUERS - sum(counts), counts
+    for point in range(1, BAR):
+        if board[point] and board[OTHER + BAR - point]:
+            raise InputError(f"both sides have chequers on point {point}")
+    if board[OFF] == CHEQUERS:
+        raise InputError("the side on roll has no chequers left")
+    if all(board[side + BAR] and (board[side + 1 : side + 7] > 1).all() for side in (0, OTHER)):
+        raise InputError("both sides are on the bar against a closed board")
+    return board
+
+
+def read_position(position: str) -> tuple[np.ndarray, str | None]:
+    """The board, and the dice if the text holds them. The cube and the score are ignored."""
+    text = str(position).strip()
+    if found := _XGID.fullmatch(text):
+        reader = _read_xgid
+    elif found := _GNU_ID.fullmatch(text):
+        reader = _read_gnu_id
+    elif "xgid" in text.lower() or text.count(":") > 2:
+        raise InputError(f"{text!r} is not a whole XGID: 26 of A-P, a-p and -, then nine fields parted by colons")
+    else:
+        raise InputError(f"{text!r} is neither a Position ID, which has 14 characters like 4HPwATDgc/ABMA, nor an XGID")
+    try:
+        return reader(*found.groups())
+    except InputError as error:
+        raise InputError(f"{text} is an impossible position: {error}") from None
+
+
+def position_id(board: np.ndarray) -> str:
+    """For each side's 25 places, the side not on roll first, a 1 for each chequer and then a 0."""
+    counts = board[OTHER + 1 : OTHER + BAR + 1].tolist() + board[1 : BAR + 1].tolist()
+    bits = "".join("1" * count + "0" for count in counts)
+    return base64.b64encode(int(bits[::-1], 2).to_bytes(10, "little")).decode()[:14]
+
+
+def _read_gnu_id(position: str, match: str | None) -> tuple[np.ndarray, str | None]:
+    bits = f"{int.from_bytes(base64.b64decode(position + '=='), 'little'):080b}"[::-1]
+    counts = [len(run) for run in bits.split("0")] + [0] * 50
+    board = make_board(counts[25:50], counts[:25])
+    if position_id(board) != position:
+        raise InputError("it describes more than a board")
+    state = int.from_bytes(base64.b64decode(match or ""), "little")
+    return board, f"{state >> 15 & 7}{state >> 18 & 7}" if state >> 15 & 63 else None
+
+
+def _read_xgid(places: str, turn: str, dice: str) -> tuple[np.ndarray, str | None]:
+    if places[0].isupper() or places[-1].islower():
+        raise InputError("a chequer is on the other side's bar")
+    bottom = [ord(mark) - ord("A") + 1 if mark.isupper() else 0 for mark in places[1:]]
+    top = [ord(mark) - ord("a") + 1 if mark.islower() else 0 for mark in places[-2::-1]]
+    board = make_board(bottom, top) if turn == "1" else make_board(top, bottom)
+    return board, dice if dice.isdigit() and dice != "00" else None
+
+
+def read_dice(dice: Any) -> tuple[int, int]:
+    """The higher die and the lower, from (3, 1), 31, "31" or "3-1"."""
+    text = " ".join(map(str, dice)) if isinstance(dice, tuple | list | np.ndarray) and len(dice) == 2 else str(dice)
+    if not (found := re.fullmatch(r"\s*([1-6])\s*[-,/ ]?\s*([1-6])\s*", text)) or " -" in text.replace(" - ", ""):
+        raise InputError(f"the dice must be two numbers from 1 to 6, as in 31, not {dice!r}")
+    low, high = sorted(map(int, found.groups()))
+    return high, low

@@ -1,0 +1,68 @@
+"""Games and players by name."""
+
+import importlib
+import os
+import re
+from functools import cache
+from pathlib import Path
+
+from caudate.core.errors import InputError, unknown_name
+from caudate.core.plugins import names_python_file
+from caudate.games.game import Game
+from caudate.games.players import Minimax, NetworkPlayer, Player, RandomPlayer
+from caudate.networks.files import load_network
+from caudate.networks.perceptron import SIGMOID
+
+GAMES = {"backgammon": "backgammon.game:Backgammon", "tic-tac-toe": "tic_tac_toe:TicTacToe"}
+SHIPPED = Path(__file__).parent / "shipped"
+
+
+def load_game(game: str | Game | type[Game]) -> Game:
+    """A built-in game by name, or your own, as a subclass of Game or as `file.py:Name`."""
+    if isinstance(game, Game):
+        return game
+    if isinstance(game, type) or names_python_file(str(game)):
+        from caudate.games.own_games import own_game
+
+        return own_game(game)
+    if (name := str(game).lower()) not in GAMES:
+        raise unknown_name("game", game, GAMES)
+    return _built_in(name)
+
+
+@cache
+def _built_in(name: str) -> Game:
+    module, kind = GAMES[name].split(":")
+    return getattr(importlib.import_module(f"caudate.games.{module}"), kind)()
+
+
+def load_player(game: str | Game, *, path: str | os.PathLike[str] | None = None, plies: int = 0) -> NetworkPlayer:
+    """The network in the file `path`, or else the one that comes with caudate, looking `plies` turns ahead."""
+    rules = load_game(game)
+    if path is None and rules.name not in GAMES:
+        raise InputError(f"no network for {rules.name} comes with caudate; train one, and name its file")
+    network, notes, _ = load_network(SHIPPED / f"{rules.name}.safetensors" if path is None else path)
+    if notes.get("game") != rules.name:
+        raise InputError(f"{path} is a network for {notes.get('game', 'something else')}, not for {rules.name}")
+    inputs, outputs = network.sizes[0], network.sizes[-1]
+    if inputs not in rules.inputs or outputs != len(rules.outcomes) - 1 or network.output != SIGMOID:
+        raise InputError(f"{path} has {inputs} inputs and {outputs} outputs, which do not fit {rules.name}")
+    return NetworkPlayer(rules, network, plies, "shipped" if path is None else str(path))
+
+
+def named_player(game: str | Game, name: str | os.PathLike[str] | Player) -> Player:
+    """ "random", "minimax", or "shipped" or a network's file, to which ":1" or ":2" adds plies of look-ahead."""
+    rules = load_game(game)
+    if isinstance(name, Player):
+        if name.game.name != rules.name:
+            raise InputError(f"{name.name} plays {name.game.name}, not {rules.name}")
+        return name
+    text = str(name)
+    if text.lower() in ("random", "minimax"):
+        return RandomPlayer(rules) if text.lower() == "random" else Minimax(rules)
+    file, plies = re.split(r":(?=-?\d+$)", text) if re.search(r":-?\d+$", text) else (text, "0")
+    if file.lower() != "shipped" and not Path(file).expanduser().exists():
+        raise InputError(f"there is no file {file}; a player is shipped, random, minimax or a network's file")
+    player = load_player(rules, path=None if file.lower() == "shipped" else file, plies=int(plies))
+    player.name = text
+    return player

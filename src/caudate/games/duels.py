@@ -1,0 +1,163 @@
+"""Matches between two players, in pairs of games on the same dice with the seats swapped."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from caudate.core.errors import InputError, check_count
+from caudate.core.parallel import heartbeat, parallel_map, split
+from caudate.core.result import Result
+from caudate.core.saving import check_file
+from caudate.games.catalogue import load_game, load_player, named_player
+from caudate.games.game import Game
+from caudate.games.kernels import UNFINISHED
+from caudate.games.players import NetworkPlayer, Player
+from caudate.games.records import Turn, write_games
+from caudate.games.search import every_roll, mean_over_rolls, shortlist
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_GAMES = 100_000_000
+_PAIRS_AT_ONCE = 250
+
+
+class Played(NamedTuple):
+    """A row for each pair: the first player's points when it begins, and when the second does; likewise its luck."""
+
+    points: np.ndarray
+    luck: np.ndarray
+    records: list[list[Turn]]
+
+
+def play_pairs(
+    first: Player,
+    second: Player,
+    pairs: int,
+    generator: np.random.Generator,
+    referee: NetworkPlayer | None = None,
+    record: bool = False,
+) -> Played:
+    game, (dice, whims) = first.game, generator.spawn(2)
+    states, live = game.starts(2 * pairs), np.arange(2 * pairs)
+    points, luck = np.zeros(2 * pairs, np.int64), np.zeros(2 * pairs)
+    records: list[list[Turn]] = [[] for _ in range(2 * pairs * record)]
+    turn = 0
+    while len(live):
+        rolls = game.roll(pairs, dice, opening=turn == 0)[live // 2]
+        signs = np.where((live + turn) % 2 == 0, 1, -1)
+        if referee is not None and turn > 0:  # The opening roll's luck cancels within a pair.
+            luck[live] += signs * _luck(referee, states, rolls)
+        moved = np.empty_like(states)
+        for player, own in ((first, signs > 0), (second, signs < 0)):
+            if own.any():
+                moved[own] = player.choose(states[own], rolls[own], whims)
+        for row in range(len(live) * record):
+            records[live[row]].append(Turn(states[row], rolls[row], moved[row]))
+        results = game.results(moved)
+        over = results != UNFINISHED
+        points[live[over]] = -(signs * results)[over]
+        states, live, turn = moved[~over], live[~over], turn + 1
+        heartbeat(over.sum() / len(points))
+    return Played(points.reshape(-1, 2), luck.reshape(-1, 2), records)
+
+
+def _luck(referee: NetworkPlayer, states: np.ndarray, rolls: np.ndarray) -> np.ndarray:
+    """What each roll is worth beyond the average roll. Its mean is zero however poor the referee."""
+    game = referee.game
+    equities = shortlist(game, referee.network, *every_roll(game, states)).options.equities
+    rolled = equities.reshape(len(states), -1)[np.arange(len(states)), rolls]
+    return rolled - mean_over_rolls(game, equities[:, None])[:, 0]
+
+
+def duel(
+    game: str | Game,
+    first: str | os.PathLike[str] | Player,
+    second: str | os.PathLike[str] | Player,
+    *,
+    games: int = 2000,
+    seed: int = 0,
+    workers: int | None = None,
+    remove_luck: bool = False,
+    record: str | os.PathLike[str] | None = None,
+    overwrite: bool = False,
+) -> Duel:
+    """Play `games` games, and write their moves to the file `record`.
+
+    `remove_luck` takes off each roll's luck as the shipped network sees it, which narrows the interval without bias.
+    """
+    rules, seed = load_game(game), check_count("seed", seed, low=0)
+    if (games := check_count("games", games, low=4, high=MOST_GAMES)) % 2:
+        raise InputError(f"games come in pairs, so their number must be even, not {games}")
+    path = None if record is None else check_file(record, overwrite=overwrite)
+    one, two = named_player(rules, first), named_player(rules, second)
+    referee = load_player(rules) if remove_luck else None
+    at_once = _PAIRS_AT_ONCE // (25 if any(getattr(player, "plies", 0) for player in (one, two)) else 1)
+
+    def play(pairs: range) -> Played:
+        return play_pairs(one, two, len(pairs), np.random.default_rng([seed, pairs.start]), referee, path is not None)
+
+    parts = parallel_map(play, split(games // 2, -(-games // 2 // at_once)), workers=workers, label="Playing")
+    if path is not None:
+        write_games(rules, [turns for part in parts for turns in part.records], path)
+    settings = {"game": rules.name, "first": one.name, "second": two.name, "games": games, "seed": seed}
+    points, luck = np.concatenate([part.points for part in parts]), np.concatenate([part.luck for part in parts])
+    return Duel(settings | {"remove_luck": remove_luck}, points, points - luck)
+
+
+@dataclass(frozen=True, eq=False)
+class Duel(Result):
+    """The first player's `points` in each pair of games, and its `scores`, which are those less any luck removed."""
+
+    kind = "duel"
+    settings: Mapping[str, Any]
+    points: np.ndarray
+    scores: np.ndarray
+
+    @property
+    def points_per_game(self) -> float:
+        return float(self.scores.mean())
+
+    @property
+    def standard_error(self) -> float:
+        """Over pairs, since a pair's two games share their dice."""
+        return float(self.scores.mean(axis=1).std(ddof=1) / len(self.scores) ** 0.5)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """The 95% confidence interval, by Student's t."""
+        from scipy.special import stdtrit
+
+        half = float(stdtrit(len(self.scores) - 1, 0.975)) * self.standard_error
+        return self.points_per_game - half, self.points_per_game + half
+
+    def summary(self) -> str:
+        low, high = self.interval
+        shares = ", ".join(f"{points:+d}: {share:.1%}" for points, share in self.shares().items())
+        return (
+            f"{self.settings['first']} against {self.settings['second']} at {self.settings['game']}\n"
+            f"{self.points_per_game:+.3f} points a game{' with luck removed' * self.settings['remove_luck']} "
+            f"(95% interval {low:+.3f} to {high:+.3f}) over {self.points.size:,} games\n"
+            f"Won {(self.points > 0).mean():.1%} and lost {(self.points < 0).mean():.1%}. By points: {shares}"
+        )
+
+    def shares(self) -> dict[int, float]:
+        """The share of games that ended with each number of points."""
+        outcomes, counts = np.unique(self.points, return_counts=True)
+        return dict(zip(outcomes.tolist(), (counts / self.points.size).tolist(), strict=True))
+
+    def tables(self) -> dict[str, pd.DataFrame]:
+        import pandas as pd
+
+        number = np.arange(self.points.size)
+        columns = {"pair": number // 2 + 1, "began": np.where(number % 2, "second", "first")}
+        return {"games": pd.DataFrame(columns | {"points": self.points.ravel(), "score": self.scores.ravel()})}
+
+    def facts(self) -> Mapping[str, Any]:
+        figures = {name: getattr(self, name) for name in ("points_per_game", "standard_error", "interval")}
+        return figures | {"games": self.points.size, "won": (self.points > 0).mean(), "lost": (self.points < 0).mean()}

@@ -1,0 +1,88 @@
+"""Networks on disk: safetensors files, which hold numbers and never code."""
+
+import json
+import os
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import safetensors
+import safetensors.numpy
+
+from caudate.core.errors import InputError
+from caudate.core.files import replacing
+from caudate.core.text import check_readable
+from caudate.networks.perceptron import ACTIVATIONS, Network, blank_network, layers
+
+FORMAT_VERSION = 1
+
+
+class Stored(NamedTuple):
+    """A network, what its maker noted about it (anything that JSON holds), and any arrays kept beside it."""
+
+    network: Network
+    notes: Mapping[str, Any]
+    extras: Mapping[str, np.ndarray]
+
+
+def save_network(
+    path: Path, network: Network, notes: Mapping[str, Any], extras: Mapping[str, np.ndarray] | None = None
+) -> None:
+    """Layer `l` is the tensor "layer.l", of (inputs + 1, outputs) with the biases last."""
+    tensors = {f"layer.{index}": matrix for index, matrix in enumerate(layers(network))}
+    tensors |= {f"extra.{name}": array for name, array in (extras or {}).items()}
+    tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
+    header = {
+        "format_version": FORMAT_VERSION,
+        "hidden": ACTIVATIONS[network.hidden],
+        "output": ACTIVATIONS[network.output],
+        "checksum": _checksum(tensors),
+        "notes": notes,
+    }
+    with replacing(path) as draft:
+        draft.write_bytes(safetensors.numpy.save(tensors, {"caudate": json.dumps(header)}))
+
+
+def load_network(file: str | os.PathLike[str]) -> Stored:
+    path = Path(file).expanduser()
+    check_readable(path, 3)
+    try:
+        with safetensors.safe_open(path, "numpy") as content:
+            header = _header(path, content.metadata() or {})
+            tensors = {name: content.get_tensor(name) for name in content.keys()}  # noqa: SIM118
+        if header["checksum"] != _checksum(tensors):
+            raise InputError(f"{path} is damaged: its weights do not match their checksum")
+        extras = {name.removeprefix("extra."): array for name, array in tensors.items() if name.startswith("extra.")}
+        matrices = [tensors[f"layer.{index}"] for index in range(len(tensors) - len(extras))]
+        return Stored(_assemble(path, matrices, header), dict(header["notes"]), extras)
+    except InputError:
+        raise
+    except safetensors.SafetensorError:
+        raise InputError(f"{path} is not a whole network file: it was cut short, or is of another kind") from None
+    except (LookupError, TypeError, ValueError):
+        raise InputError(f"{path} is damaged: its description does not match its contents") from None
+
+
+def _header(path: Path, metadata: Mapping[str, str]) -> dict[str, Any]:
+    if "caudate" not in metadata:
+        raise InputError(f"{path} is a safetensors file, but not a network that caudate saved")
+    header = json.loads(metadata["caudate"])
+    if (version := header["format_version"]) > FORMAT_VERSION:
+        raise InputError(f"{path} has format {version}, newer than this caudate's {FORMAT_VERSION}; upgrade caudate")
+    return header
+
+
+def _assemble(path: Path, matrices: list[np.ndarray], header: Mapping[str, Any]) -> Network:
+    sizes = [len(matrices[0]) - 1, *(matrix.shape[1] for matrix in matrices)]
+    network = blank_network(sizes, header["hidden"], header["output"])
+    for layer, matrix in zip(layers(network), matrices, strict=True):
+        layer[:] = matrix.reshape(layer.shape)
+    if not np.isfinite(network.weights).all():
+        raise InputError(f"{path} holds weights that are not finite numbers")
+    return network
+
+
+def _checksum(tensors: Mapping[str, np.ndarray]) -> int:
+    return zlib.crc32(b"".join(tensors[name].tobytes() for name in sorted(tensors)))
