@@ -70,6 +70,7 @@ def simulate(
     if hasattr(task, "connect"):  # It is stepped in Python, where threads would only wait for each other.
         task, features = task.connect(features, policy)
         host, workers = task.host, min(worker_count(workers), 1)
+    cls.check_task(task)
     task_plan = task_blueprint(task)
     settings, swept = parameter_grid(cls, params)
     learner_plan = Blueprint(cls, task.n_actions, {name: settings[0][name] for name in declarations(cls, Option)})

@@ -49,6 +49,10 @@ class Learner(Declared):
     stream = Stream("learner")
     returns = {"choose": "number", "error": "number", "release": "number"}
 
+    @classmethod
+    def check_task(cls, task: Any) -> None:
+        """Raise InputError for a task or for trials that do not suit. Both have `name`, `n_states` and `n_actions`."""
+
     def choose(self, state: State, action: int) -> float:
         """The preference for an action, which the choice rule turns into a probability."""
         return 0.0
