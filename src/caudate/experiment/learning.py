@@ -1,12 +1,14 @@
 """What every driver does with a learner, whatever the source of its experience."""
 
+import operator
 from typing import Any
 
 import numpy as np
 from numba import types
+from numba.extending import intrinsic
 
 from caudate.core.blueprint import Blueprint
-from caudate.core.compile import by_type, rule
+from caudate.core.compile import rule
 from caudate.core.errors import DivergenceError, InputError
 from caudate.core.types.instance import fill_memory
 from caudate.learners.protocol import Transition
@@ -30,12 +32,16 @@ def learn(learner: Any, t: Transition) -> float:
     return delta
 
 
-@by_type
-def observe(features: Any, state: Any) -> Any:
+@intrinsic  # A rule counts no references, and so may not return a view.
+def observe(typing: Any, features: Any, state: Any) -> Any:
     """What a learner is shown of a numbered state: the number, or that row of the features."""
     if features == types.none:
-        return lambda features, state: np.int64(state)
-    return lambda features, state: features[state]
+        return types.int64(features, types.int64), lambda context, builder, call, arguments: arguments[1]
+
+    def row(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+        return context.get_function(operator.getitem, call)(builder, arguments)
+
+    return features.copy(ndim=1)(features, types.int64), row
 
 
 def looks_ahead(learner: Blueprint) -> bool:

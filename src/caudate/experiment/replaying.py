@@ -6,11 +6,10 @@ from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 
 from caudate.core.blueprint import Bank, Blueprint
-from caudate.core.compile import by_type, kernel, rule
-from caudate.core.types.constants import EVERY_ACTION, NOTHING_SHOWN
+from caudate.core.compile import kernel, rule
+from caudate.core.types.constants import EVERY_ACTION, NOTHING_SHOWN, row_or
 from caudate.core.types.dual import plain
 from caudate.core.types.instance import bind, report_signals
 from caudate.core.types.table import write_number
@@ -25,7 +24,7 @@ ROW = np.dtype(
     ],
     align=True,
 )  # fmt: skip
-"""One transition. A MISSED action teaches nothing. `setting` counts parameter rows from the session's first."""
+"""One transition. A MISSED action or a NaN reward teaches nothing. `setting` counts parameter rows from the first."""
 
 
 class Recording(NamedTuple):
@@ -68,7 +67,7 @@ def session_rule(plan: Blueprint) -> Callable[..., Any]:
             if new_block:
                 start_afresh(learner, i == first)
                 is_foreseen = False
-            state, offered = observe(recording.features, row.state), _offered(recording.offers, i, 0)
+            state, offered = observe(recording.features, row.state), row_or(recording.offers, (i, 0), EVERY_ACTION)
             if readout is not None:
                 for each in range(learner.n_actions):
                     readout.preferences[i, each] = plain(learner.choose(state, each)) if offered[each] else math.nan
@@ -82,14 +81,14 @@ def session_rule(plan: Blueprint) -> Callable[..., Any]:
             learner.note(action)
             t = Transition(
                 state, action, row.reward, observe(recording.features, row.next_state), max(next_action, 0), row.ended,
-                row.cut, new_block, offered, _offered(recording.offers, i, 1), _forgone(recording.forgone, i),
-                row.elapsed,
+                row.cut, new_block, offered, row_or(recording.offers, (i, 1), EVERY_ACTION),
+                row_or(recording.forgone, i, NOTHING_SHOWN), row.elapsed,
             )  # fmt: skip
             # Such a learner made its next choice before it learned from this step.
             is_foreseen = early and not (row.ended or row.cut) and next_action >= 0
             if is_foreseen:
                 foreseen = learner.log_chance(t.next_state, t.next_offered, next_action)
-            has_target = not early or row.ended or next_action >= 0
+            has_target = (not early or row.ended or next_action >= 0) and not math.isnan(row.reward)
             delta = learn(learner, t) if has_target else math.nan
             if readout is not None:
                 readout.log_likelihood[i], readout.prediction_error[i] = plain(score), plain(delta)
@@ -112,13 +111,3 @@ def replaying_kernel(plan: Blueprint) -> Callable[..., None]:
             write_number(totals[session], replay_session(bank, recording, session, 0, session, readout))
 
     return replay_sessions
-
-
-@by_type
-def _offered(offers: Any, i: Any, side: Any) -> Any:
-    return (lambda offers, i, side: EVERY_ACTION) if offers == types.none else (lambda offers, i, side: offers[i, side])
-
-
-@by_type
-def _forgone(forgone: Any, i: Any) -> Any:
-    return (lambda forgone, i: NOTHING_SHOWN) if forgone == types.none else (lambda forgone, i: forgone[i])

@@ -6,7 +6,7 @@ from typing import Any
 
 from numba import types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import lower_builtin, models, register_model, typeof_impl
+from numba.extending import intrinsic, lower_builtin, models, register_model, typeof_impl
 
 from caudate.core.errors import unknown_name
 from caudate.core.types.table import mistake
@@ -81,3 +81,16 @@ class _ReadUniform(AbstractTemplate):
 @lower_builtin(operator.getitem, _UniformType, types.Integer)
 def _read_uniform(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
     return context.get_constant(call.return_type, call.args[0].value)
+
+
+@intrinsic
+def row_or(typing: Any, array: Any, index: Any, otherwise: Any) -> Any:
+    """`array[index]`, or `otherwise` if the array is None. A rule could not return the view."""
+    if array == types.none:
+        return otherwise(array, index, otherwise), lambda context, builder, call, arguments: arguments[2]
+    reading = typing.resolve_function_type(operator.getitem, (array, types.unliteral(index)), {})
+
+    def lower(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+        return context.get_function(operator.getitem, reading)(builder, arguments[:2])
+
+    return reading.return_type(*reading.args, otherwise), lower

@@ -54,7 +54,11 @@ class Instance(types.Type):
     def table(self, name: str) -> Table:
         memory = self.blueprint.memories[name]
         checked = self.blueprint.checked and not isinstance(memory, Stream)
-        return Table(f"self.{name}", self.cell(memory), len(memory.axes), checked)
+        return Table(f"self.{name}", self.cell(memory), tuple(map(self.known_length, memory.axes)), checked)
+
+    def known_length(self, axis: str | int) -> int:
+        """0 if it is known only at run time. The number of actions is compiled in, so that loops over them unroll."""
+        return axis if isinstance(axis, int) else self.blueprint.n_actions if axis == "action" else 0
 
 
 class Method(types.Callable):
@@ -136,10 +140,9 @@ class _Access:
         self.members = cgutils.create_struct_proxy(instance)(context, builder, value)
 
     def length(self, axis: str | int) -> Any:
-        """The number of actions is compiled in, so that loops over them unroll."""
-        if isinstance(axis, int) or axis == "action":
-            return _INDEX(self.blueprint.n_actions if axis == "action" else axis)
-        return self.builder.extract_value(self.members.layout, self.blueprint.axes.index(axis))
+        if known := self.instance.known_length(axis):
+            return _INDEX(known)
+        return self.builder.extract_value(self.members.layout, self.blueprint.axes.index(str(axis)))
 
     def address(self, name: str) -> Any:
         place = len(self.blueprint.axes) + list(self.blueprint.memories).index(name)
@@ -242,8 +245,8 @@ def fill_memory(typing: Any, instance: Any, lasting_too: Any) -> Any:
 @intrinsic
 def per_action(typing: Any, instance: Any) -> Any:
     """A table of zeros on the stack, one for each action. It lasts until the function that asked for it returns."""
-    table = Table("the table from per_action", instance.number, 1, instance.blueprint.checked)
     n_actions = instance.blueprint.n_actions
+    table = Table("the table from per_action", instance.number, (n_actions,), instance.blueprint.checked)
 
     def lower(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
         n_words = n_actions * cell_width(table.cell)

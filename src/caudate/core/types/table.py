@@ -5,6 +5,7 @@ features x, reading `w[x]` gives w · x, and `w[x] += step` moves the weights by
 """
 
 import functools
+import math
 import operator
 from typing import Any
 
@@ -36,11 +37,18 @@ def mistake(message: str) -> Exception:
 
 
 class Table(types.Type):
-    """`checked` tables, which users' own classes get, refuse an index that is out of range."""
+    """`checked` tables, which users' own classes get, refuse an index that is out of range.
 
-    def __init__(self, label: str, cell: Any, ndim: int, checked: bool) -> None:
-        self.label, self.cell, self.ndim, self.checked = label, cell, ndim, checked
-        super().__init__(f"table({label if checked else ''}, {cell}, {ndim}d)")
+    `lengths` has each axis's length where that is known at compile time, so that loops over it unroll, and else 0.
+    """
+
+    def __init__(self, label: str, cell: Any, lengths: tuple[int, ...], checked: bool) -> None:
+        self.label, self.cell, self.lengths, self.ndim, self.checked = label, cell, lengths, len(lengths), checked
+        super().__init__(f"table({label if checked else ''}, {cell}, {lengths})")
+
+    @property
+    def flat(self) -> "Table":
+        return Table(self.label, self.cell, (math.prod(self.lengths),), self.checked)
 
 
 @register_model(Table)
@@ -126,12 +134,17 @@ class _Write(AbstractTemplate):
         return signature(types.none, table, index, table.cell)
 
 
+def _shape(context: Any, builder: Any, table: Table, value: Any) -> list[Any]:
+    held = cgutils.unpack_tuple(builder, cgutils.create_struct_proxy(table)(context, builder, value).shape)
+    return [_INDEX(known) if known else length for known, length in zip(table.lengths, held, strict=True)]
+
+
 def _address(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
     table = call.args[0]
     made = cgutils.create_struct_proxy(table)(context, builder, arguments[0])
     indices = [arguments[1]] if call.args[1] == types.int64 else cgutils.unpack_tuple(builder, arguments[1])
     place = _INDEX(0)
-    for index, size in zip(indices, cgutils.unpack_tuple(builder, made.shape), strict=True):
+    for index, size in zip(indices, _shape(context, builder, table, arguments[0]), strict=True):
         if table.checked:
             with builder.if_then(builder.icmp_unsigned(">=", index, size), likely=False):
                 message = f"{table.label} was given an index that is out of range"
@@ -193,12 +206,11 @@ class _Attributes(AttributeTemplate):
         return types.int64
 
     def resolve_flat(self, table: Table) -> Any:
-        return Table(table.label, table.cell, 1, table.checked)
+        return table.flat
 
 
 def _count_cells(context: Any, builder: Any, table: Table, value: Any, first_axis: int = 0) -> Any:
-    shape = cgutils.unpack_tuple(builder, cgutils.create_struct_proxy(table)(context, builder, value).shape)
-    return functools.reduce(builder.mul, shape[first_axis:], _INDEX(1))
+    return functools.reduce(builder.mul, _shape(context, builder, table, value)[first_axis:], _INDEX(1))
 
 
 lower_getattr(Table, "size")(_count_cells)
@@ -208,8 +220,7 @@ lower_getattr(Table, "width")(functools.partial(_count_cells, first_axis=1))
 @lower_getattr(Table, "flat")
 def _flat(context: Any, builder: Any, table: Table, value: Any) -> Any:
     cells = cgutils.create_struct_proxy(table)(context, builder, value).cells
-    flat = Table(table.label, table.cell, 1, table.checked)
-    return make_table(context, builder, flat, cells, [_count_cells(context, builder, table, value)])
+    return make_table(context, builder, table.flat, cells, [_count_cells(context, builder, table, value)])
 
 
 @intrinsic
