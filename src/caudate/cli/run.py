@@ -6,6 +6,7 @@ import typer
 
 from caudate.cli.options import Seed, Task, TaskSet, Workers, assignments, chosen_task, count
 from caudate.cli.output import reporting
+from caudate.core.errors import InputError
 
 if TYPE_CHECKING:
     from caudate.core.result import Result
@@ -40,7 +41,10 @@ def run(
 ) -> "Result":
     """Let a learner learn a task, over many seeds and settings."""
     from caudate.experiment.simulate import simulate
+    from caudate.learners.catalogue import LEARNERS
 
+    if task in LEARNERS and learner not in LEARNERS:
+        raise InputError(f"the learner comes first: caudate run {task} {learner}")
     params = assignments(settings)
     world, matrix = _task_and_features(task, task_settings or [], features)
     runs = _affordable_runs(world) if runs is None else runs
@@ -52,7 +56,7 @@ def run(
 
 def _affordable_runs(task: Any) -> int:
     """Enough for a confidence band, unless the task is large or is stepped in Python."""
-    return 1 if hasattr(task, "host") or task.n_states * getattr(task, "n_actions", 1) > _LARGE else RUNS
+    return 1 if hasattr(task, "env") or task.n_states * getattr(task, "n_actions", 1) > _LARGE else RUNS
 
 
 def _task_and_features(source: str, settings: list[str], features: str | None) -> tuple[Any, Any]:

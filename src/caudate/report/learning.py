@@ -24,7 +24,7 @@ LABELS = {
 }
 _SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "epsilon": "ε", "lambda": "λ"}
 _MOST_SWEPT_LINES = 12
-_LOGARITHMIC_SPAN = 30  # Values that differ by more than this factor get a logarithmic axis.
+_LOGARITHMIC_SPAN = 15  # A curve whose peak is this many times its median gets a logarithmic axis.
 
 
 def only_predicts(runs: Simulation) -> bool:

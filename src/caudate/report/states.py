@@ -12,15 +12,18 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import ScaledTranslation, blended_transform_factory
 
-from caudate.report.style import INK, PALE, shortened
+from caudate.report.style import BLUE, GREY, INK, PALE, shortened
 from caudate.tasks.layout import Layout
 
 _VALUES = "GnBu"
 _WALL, _HAZARD, _GOAL = "#4a5058", "#f3c9b1", "#fbe9a6"
 _MOST_ARROWS_ACROSS = 40
+_SAMPLED_ARROWS_ACROSS = 18
 _MOST_LABELS_ACROSS = 14
 MOST_NAMED = 24
 _MOST_POINTS = 2000
+_MOST_BARS = 100
+ARMS_SIZE = (4.2, 2.6)
 
 
 def has_map(task: Any) -> bool:
@@ -98,6 +101,21 @@ def draw_table(figure: Figure, task: Any, q: np.ndarray, label: str = "Action va
             axes.text(state, action, f"{q[state, action]:.3g}", color=colour, size=8, ha="center", va="center")
 
 
+def table_size(task: Any) -> tuple[float, float]:
+    return min(6.4, 2.0 + 0.7 * task.n_states), min(3.6, 1.0 + 0.35 * task.n_actions)
+
+
+def draw_arms(figure: Figure, task: Any, q: np.ndarray) -> None:
+    """The values of one state's actions, with the best picked out."""
+    axes, arms = figure.subplots(), np.flatnonzero(np.isfinite(q))
+    if len(arms) <= _MOST_BARS:
+        axes.bar(arms, q[arms], 0.6, color=np.where(q[arms] == q.max(), BLUE, GREY))
+    else:
+        axes.plot(arms, q[arms], ".", color=GREY, rasterized=True)
+    name_ticks(axes.xaxis, task.action_names, "Action")
+    axes.set_ylabel("Value")
+
+
 def name_ticks(axis: Any, names: Sequence[str], label: str) -> None:
     """Label an axis with the names if they are few, and otherwise with their numbers."""
     if len(names) > MOST_NAMED:
@@ -105,13 +123,14 @@ def name_ticks(axis: Any, names: Sequence[str], label: str) -> None:
         axis.set_label_text(f"{label} number")
         return
     labels = [shortened(name) for name in names]
-    crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 60
+    crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 50
     axis.set_ticks(range(len(labels)), labels, **({"rotation": 40, "ha": "right"} if crowded else {}))
     axis.set_label_text(label)
 
 
 def _draw_arrows(axes: Axes, layout: Layout, shares: np.ndarray, colours: np.ndarray, labelled: bool) -> None:
-    stride = math.ceil(max(layout.walls.shape) / _MOST_ARROWS_ACROSS)
+    across = max(layout.walls.shape)
+    stride = 1 if across <= _MOST_ARROWS_ACROSS else math.ceil(across / _SAMPLED_ARROWS_ACROSS)
     shown = (layout.cells % stride == stride // 2).all(axis=1)
     state, action = np.nonzero((shares > 0.1) & shown[:, None])
     if not len(state):

@@ -1,7 +1,9 @@
 """The figures of a simulation: how learning went, and what was learned."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
+from itertools import chain
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -9,7 +11,17 @@ from matplotlib.figure import Figure
 from caudate.experiment.simulation import Simulation
 from caudate.report import learning
 from caudate.report.plot import Plot
-from caudate.report.states import MOST_NAMED, draw_by_state, draw_map, draw_table, has_map, map_size
+from caudate.report.states import (
+    ARMS_SIZE,
+    MOST_NAMED,
+    draw_arms,
+    draw_by_state,
+    draw_map,
+    draw_table,
+    has_map,
+    map_size,
+    table_size,
+)
 from caudate.report.style import BLUE, GREY, RED, colours, shortened
 
 _MOST_STEPS_SHOWN = 200
@@ -22,27 +34,31 @@ def plots(runs: Simulation) -> Iterator[Plot]:
     yield from _over_time(runs)
     setting = learning.best_setting(runs)
     which = f" The setting is the best one: {learning.setting_label(runs, setting)}." if runs.swept else ""
-    for plot in _learned(runs, setting):
-        yield Plot(plot.name, plot.caption + which, plot.draw, plot.size)
     yield learning.curve_plot(runs, "prediction-errors", "Prediction errors", ["prediction_error", "surprise"])
-    if runs.logs is not None:
-        yield from _recorded(runs, setting, which)
+    for plot in chain(_learned(runs, setting), _recorded(runs, setting)):
+        yield replace(plot, caption=plot.caption + which)
 
 
 def _over_time(runs: Simulation) -> Iterator[Plot]:
-    curves = [learning.curve_plot(runs, "curve", "Learning curves", learning.performance(runs))]
-    if "error" in runs.curve:
-        target = "the policy followed" if "policy" in runs.exact.settings else "the best policy"
-        error = learning.curve_plot(runs, "error", f"The distance from the exact values of {target}", ["error"])
-        curves.insert(0 if learning.only_predicts(runs) else 1, error)
-    yield from curves
-    if len(runs.course.solution_of) > 1:
+    judged = "error" in runs.curve
+    if len(runs.course.solution_of) > 2:
         yield learning.sweep_plot(runs)
+    if not (judged and learning.only_predicts(runs)):
+        yield learning.curve_plot(runs, "curve", "Learning curves", learning.performance(runs))
+    if judged:
+        target = "the policy followed" if "policy" in runs.exact.settings else "the best policy"
+        yield learning.curve_plot(runs, "error", f"The distance from the exact values of {target}", ["error"])
 
 
 def _learned(runs: Simulation, setting: int) -> Iterator[Plot]:
     task, n_runs = runs.task, runs.course.runs_each
     averaged = f", averaged over {n_runs:,} runs" * (n_runs > 1)
+    if hasattr(task, "host") and task.features:  # Its states have no numbers, so there is no table to show.
+        return
+    if task.n_states == 1 and runs.has_q:
+        draw = partial(draw_arms, task=task, q=runs.setting_means(runs.q)[setting, 0])
+        yield Plot("action-values", f"The learned value of each action{averaged}.", draw, ARMS_SIZE)
+        return
     if has_map(task):
         policy = None if learning.only_predicts(runs) else _preferred(runs.setting_means(runs.preferences)[setting])
         values = runs.setting_means(runs.values if runs.has_values else runs.preferences.max(axis=2))[setting]
@@ -54,19 +70,20 @@ def _learned(runs: Simulation, setting: int) -> Iterator[Plot]:
         yield Plot("values", caption, draw, map_size(task.layout))
     if runs.has_q and max(task.n_states, task.n_actions) <= MOST_NAMED:
         draw = partial(draw_table, task=task, q=runs.setting_means(runs.q)[setting])
-        size = (min(6.4, 3.0 + 0.7 * task.n_states), min(3.6, 1.0 + 0.35 * task.n_actions))
-        yield Plot("action-values", f"The learned action values{averaged}.", draw, size)
-    if runs.exact and task.n_states > 1:
+        yield Plot("action-values", f"The learned action values{averaged}.", draw, table_size(task))
+    if runs.exact:
         caption = f"The learned values{averaged}, beside the exact ones."
         yield Plot("exact", caption, partial(_draw_against_exact, runs=runs, setting=setting), (4.8, 3.2))
 
 
-def _recorded(runs: Simulation, setting: int, which: str) -> Iterator[Plot]:
+def _recorded(runs: Simulation, setting: int) -> Iterator[Plot]:
+    if runs.logs is None:
+        return
     caption = "The prediction error of single steps in one run, as a dopamine neuron would report it."
-    yield Plot("steps", caption + which, partial(_draw_steps, runs=runs, setting=setting), _WIDE)
+    yield Plot("steps", caption, partial(_draw_steps, runs=runs, setting=setting), _WIDE)
     if runs.task.n_states == 1 and runs.task.n_actions <= _MOST_ARMS:
         caption = "How often each action was chosen, over all runs."
-        yield Plot("choices", caption + which, partial(_draw_choices, runs=runs, setting=setting), _WIDE)
+        yield Plot("choices", caption, partial(_draw_choices, runs=runs, setting=setting), _WIDE)
 
 
 def _preferred(preferences: np.ndarray) -> np.ndarray:
@@ -116,6 +133,6 @@ def _draw_choices(figure: Figure, runs: Simulation, setting: int) -> None:
     trial = (steps["step"] + 1).groupby(stretches).mean()
     for action, colour in enumerate(colours(len(names))):
         share = (steps["action"] == action).groupby(stretches).mean()
-        axes.plot(trial, share, color=colour, label=shortened(names[action]), marker="o" if len(trial) < 10 else "")
+        axes.plot(trial, share, color=colour, marker="o" if len(trial) < 10 else "")
     axes.set(xlabel="Trial", ylabel="Share of choices", ylim=(-0.02, 1.02))
     figure.legend(axes.lines, map(shortened, names), title="Action", loc="outside right upper")

@@ -8,8 +8,18 @@ from matplotlib.figure import Figure
 
 from caudate.planning.solution import Solution
 from caudate.report.plot import Plot
-from caudate.report.states import MOST_NAMED, draw_by_state, draw_map, draw_table, has_map, map_size, name_ticks
-from caudate.report.style import BLUE, GREY
+from caudate.report.states import (
+    ARMS_SIZE,
+    MOST_NAMED,
+    draw_arms,
+    draw_by_state,
+    draw_map,
+    draw_table,
+    has_map,
+    map_size,
+    table_size,
+)
+from caudate.report.style import BLUE
 
 
 def plots(solution: Solution) -> Iterator[Plot]:
@@ -19,16 +29,14 @@ def plots(solution: Solution) -> Iterator[Plot]:
         draw = partial(draw_map, task=task, values=solution.values, policy=_shares(solution))
         yield Plot("values", caption, draw, map_size(task.layout))
     elif task.n_states - task.terminal.sum() == 1:
-        yield Plot(
-            "values", f"The exact value of each action {at}.", partial(_draw_arms, solution=solution), (4.8, 2.8)
-        )
+        draw = partial(draw_arms, task=task, q=solution.q[task.terminal.argmin()])
+        yield Plot("values", f"The exact value of each action {at}.", draw, ARMS_SIZE)
         return
     else:
         yield Plot("values", f"The exact value of each state {at}.", partial(_draw_values, solution=solution))
     if task.n_states <= MOST_NAMED:
         caption = f"The value of taking each action once and following the policy from then on, {at}."
-        height = min(3.6, 1.0 + 0.35 * task.n_actions)
-        yield Plot("action-values", caption, partial(draw_table, task=task, q=solution.q), (6.4, height))
+        yield Plot("action-values", caption, partial(draw_table, task=task, q=solution.q), table_size(task))
 
 
 def _shares(solution: Solution) -> np.ndarray:
@@ -43,11 +51,3 @@ def _draw_values(figure: Figure, solution: Solution) -> None:
     draw_by_state(axes, solution.task.state_names, solution.values, color=BLUE)
     axes.set_ylabel("Value")
     axes.grid(axis="y")
-
-
-def _draw_arms(figure: Figure, solution: Solution) -> None:
-    axes, state = figure.subplots(), solution.task.terminal.argmin()
-    arms = np.flatnonzero(solution.task.available[state])
-    axes.bar(arms, solution.q[state, arms], 0.6, color=np.where(_shares(solution)[state, arms] > 0, BLUE, GREY))
-    name_ticks(axes.xaxis, solution.task.action_names, "Action")
-    axes.set_ylabel("Value")

@@ -22,10 +22,10 @@ def _cliff(tour: Tour) -> None:
     tour.say("SARSA learns the values of what it really does, stumbles included, and keeps its distance.")
     safe = tour.run(f"caudate run sarsa {_CLIFF}", out="safe")
     tour.show(safe, "values")
-    earned = [runs.runs["final_return"].mean() for runs in (safe, bold)]
+    lost = [-runs.runs["final_return"].mean() for runs in (safe, bold)]
     tour.say(f"""
-        While they go on exploring, caution pays: over the last 50 episodes SARSA earns {earned[0]:.0f} an episode and
-        Q-learning {earned[1]:.0f}.""")
+        While they go on exploring, caution pays: over the last 50 episodes SARSA loses {lost[0]:.0f} an episode and
+        Q-learning {lost[1]:.0f}.""")
 
 
 def _taxi(tour: Tour) -> None:

@@ -1,22 +1,28 @@
 """Putting the tour's sections together and saving them."""
 
 import contextlib
+import importlib
 import multiprocessing
 import signal
-from collections.abc import Callable, Iterator, Sequence
+import tempfile
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from caudate.core.errors import unknown_name
 from caudate.core.parallel import worker_count
-from caudate.core.progress import progress
+from caudate.core.progress import progress, show_progress
 from caudate.core.saving import check_folder, save_folder, untouched_files
 from caudate.report.page import Page
 from caudate.report.tour import SECTIONS
 
 if TYPE_CHECKING:
     from caudate.report.tour.narration import Invoke
+
+Blocks = list[dict[str, Any]]
 
 REPORT = "report.html"
 _MOST_PROCESSES = 4  # Each holds its own copy of Numba and Matplotlib, some 300 MB.
@@ -37,12 +43,7 @@ def save_tour(
     check_folder(folder, overwrite=overwrite or _holds_a_tour(folder))
     page = Page("A tour of reward learning in brains and machines")
     page.say(_WELCOME)
-    written = {}
-    with progress("Touring", len(names)) as advance, _mapping(min(worker_count(workers), len(names))) as each:
-        for name, blocks in each(partial(_write_section, invoke), names):
-            written[name] = blocks
-            advance(1)
-    page.blocks += [block for name in names for block in written[name]]
+    page.blocks += chain.from_iterable(_write_sections(invoke, names, workers))
     writers = {REPORT: lambda path: path.write_text(page.html(), encoding="utf-8")}
     overwrite = overwrite or _holds_a_tour(folder)
     return save_folder(folder, writers, "tour", {"sections": names}, overwrite=overwrite) / REPORT
@@ -52,18 +53,45 @@ def _holds_a_tour(folder: Path) -> bool:
     return REPORT in untouched_files(folder.expanduser(), "tour")
 
 
-def _write_section(invoke: "Invoke", name: str) -> Any:
-    from caudate.report.tour.narration import write_section  # Only the processes that draw import Matplotlib.
+def _write_sections(invoke: "Invoke", names: Sequence[str], workers: int | None) -> list[Blocks]:
+    """In several processes, since compiling and drawing, the bulk of the work, cannot be shared out among threads."""
+    processes = min(worker_count(workers), len(names), _MOST_PROCESSES)
+    with tempfile.TemporaryDirectory() as scratch, progress("Touring", len(names)) as advance:
+        write = partial(_write_section, invoke, Path(scratch))
+        if processes > 1:
+            return _in_processes(write, names, processes, advance)
+        written = []
+        for name in names:
+            written.append(write(name))
+            advance(1)
+        return written
 
-    return write_section(invoke, name)
+
+def _write_section(invoke: "Invoke", scratch: Path, name: str) -> Blocks:
+    """A section's commands run in an empty folder, where the later ones find the earlier ones' files."""
+    from caudate.report.tour.narration import Tour  # Only the processes that draw import Matplotlib.
+
+    tour = Tour(invoke)
+    with contextlib.chdir(tempfile.mkdtemp(dir=scratch)), show_progress(False):
+        importlib.import_module(f"caudate.report.tour.{name}").section(tour)
+    return tour.blocks
 
 
-@contextlib.contextmanager
-def _mapping(processes: int) -> Iterator[Callable[..., Any]]:
-    """A `map` over processes, since compiling and drawing, the bulk of the tour's work, cannot share out by thread."""
-    if processes <= 1:
-        yield map
-        return
-    ignore_interrupt = partial(signal.signal, signal.SIGINT, signal.SIG_IGN)
-    with multiprocessing.get_context("spawn").Pool(min(processes, _MOST_PROCESSES), ignore_interrupt) as pool:
-        yield pool.imap_unordered
+def _in_processes(
+    write: Callable[[str], Blocks], names: Sequence[str], processes: int, advance: Callable[[float], None]
+) -> list[Blocks]:
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(processes, multiprocessing.get_context("spawn")) as pool:
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)  # The workers inherit this, and leave Ctrl-C to us.
+        try:
+            futures = [pool.submit(write, name) for name in names]
+            signal.signal(signal.SIGINT, handler)
+            for future in as_completed(futures):
+                future.result()
+                advance(1)
+        except BaseException:
+            signal.signal(signal.SIGINT, handler)
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.terminate()
+            raise
+    return [future.result() for future in futures]

@@ -1,14 +1,11 @@
 """The page on which a section of the tour is written."""
 
 import contextlib
-import importlib
 import io
 import shlex
-import tempfile
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from caudate.core.progress import show_progress
 from caudate.core.result import Result
 from caudate.report.page import Page
 from caudate.report.results import find_plot
@@ -34,11 +31,3 @@ class Tour(Page):
     def show(self, result: Result, name: str | None = None, caption: str | None = None) -> None:
         """A result's figure called `name`, or else its main one."""
         self.figure(find_plot(result, name), caption)
-
-
-def write_section(invoke: Invoke, name: str) -> tuple[str, list[dict[str, Any]]]:
-    """A section's name and blocks. Its commands run in an empty folder, where later ones find earlier ones' files."""
-    tour = Tour(invoke)
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder), show_progress(False):
-        importlib.import_module(f"caudate.report.tour.{name}").section(tour)
-    return name, tour.blocks

@@ -1,0 +1,59 @@
+import importlib
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+
+from caudate.cli.commands import invoke
+from caudate.report.tour import SECTIONS
+from caudate.report.tour.narration import Tour
+
+
+@pytest.mark.parametrize("name", SECTIONS)
+def test_the_printed_commands_make_the_figures_shown(name, tmp_path, monkeypatch):
+    def as_printed(arguments):
+        program, *printed = shlex.split(tour.blocks[-1]["text"])
+        assert program == "caudate"
+        return invoke(printed)
+
+    monkeypatch.chdir(tmp_path)
+    tour = Tour(as_printed)
+    importlib.import_module(f"caudate.report.tour.{name}").section(tour)
+
+    assert tour.blocks[0]["kind"] == "heading"
+    assert any(block.get("command") for block in tour.blocks)
+    reports = "".join(report.read_text(encoding="utf-8") for report in tmp_path.rglob("report.html"))
+    for block in tour.blocks:
+        if block["kind"] == "figure" and reports:
+            assert f'data-name="{block["name"]}"' in reports
+
+
+def test_the_tour_replaces_its_own_page_but_not_an_edited_one(cli):
+    page = Path("caudate-tour/report.html")
+    assert page.resolve().as_uri() in cli.succeeds("tour", "planning")
+    first = page.read_bytes()
+    Path("caudate-tour/notes.txt").write_text("mine")
+    cli.succeeds("tour", "planning")
+    assert page.read_bytes() == first
+    assert Path("caudate-tour/notes.txt").read_text() == "mine"
+
+    page.write_bytes(first + b"my remarks")
+    assert "--overwrite" in cli.refuses("tour", "planning")
+    assert page.read_bytes().endswith(b"my remarks")
+
+
+def test_the_tour_does_not_replace_another_result(cli):
+    cli.succeeds("solve", "t-maze", "--out", "caudate-tour")
+    assert "--overwrite" in cli.refuses("tour")
+
+
+def test_sections_written_by_several_processes_keep_their_order(cli):
+    cli.succeeds("tour", "bandits", "planning", "--workers", 2, "--out", "two")
+    cli.succeeds("tour", "planning", "bandits", "--workers", 1, "--out", "one")
+    assert json.loads(Path("two/run.json").read_text())["settings"] == {"sections": ["planning", "bandits"]}
+    assert Path("two/report.html").read_bytes() == Path("one/report.html").read_bytes()
+
+
+def test_a_misspelt_section_is_refused(cli):
+    assert "did you mean 'planning'?" in cli.refuses("tour", "planing")
