@@ -120,6 +120,8 @@ def test_other_cells_settle_what_a_mark_means(read):
 def test_a_file_without_a_header_loses_no_row(read):
     table = read("1 2 0.5\n2 1 1\n")
     assert (table.columns, table.numbers("3").tolist()) == (["1", "2", "3"], [0.5, 1])
+    assert len(read("1,NaN,0\n2,1,1\n")) == 2
+    assert len(read("0,1,2,3,4\n2,1,1,2,1\n")) == 1
 
 
 def test_rows_come_back_as_numbers_only_where_nothing_is_lost(read):

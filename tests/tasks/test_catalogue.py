@@ -42,6 +42,8 @@ def test_the_cliff_agrees_with_gymnasiums():
 def test_a_stationary_bandit_solves_to_its_means():
     task = cd.load_task("bandit", means=[3, -1, 7], rewards="gaussian")
     np.testing.assert_allclose(cd.solve(task, gamma=0.9).q, [[3, -1, 7]])
+    np.testing.assert_allclose(cd.solve(cd.load_task("bandit"), gamma=0.9).q, [[0.2, 0.8]])
+    assert not cd.load_task("bandit", means=[0, 0], rewards="gaussian").terminal.any()
 
 
 @pytest.mark.parametrize("name", TASKS)

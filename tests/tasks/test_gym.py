@@ -47,6 +47,10 @@ def test_a_true_table_passes_the_full_comparison(cls, options):
     assert isinstance(cd.load_task(type("Unfamiliar", (cls,), {})(**options)), cd.MDP)
 
 
+def test_no_means_false():
+    assert cd.load_task("gym:FrozenLake-v1", is_slippery="No").outcomes.probability.min() == 1
+
+
 class Generous(FrozenLakeEnv):
     def step(self, action):
         state, reward, *rest = super().step(action)

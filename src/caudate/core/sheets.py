@@ -13,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.csv
 
-from caudate.core.cells import is_number, key
+from caudate.core.cells import MISSING, is_number, key
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.text import check_readable, read_text
 
@@ -136,7 +136,7 @@ def _header(path: Path, head: list[Record], expect: Collection[str]) -> Header:
     worded = [at for at in wide if at <= fullest and not numeric[at]]
     at = named.index(max(named)) if max(named) > 1 else worded[-1] if worded else fullest
     names, below = [cell.strip() for cell in head[at].cells], head[at + 1 :]
-    if all(is_number(name) or not name for name in names) and names[0]:
+    if _is_data(names):
         first = head[wide[0]]
         return Header([str(number + 1) for number in range(len(first.cells))], first.line)
     if below and _usual_width(below) == len(names) + 1:
@@ -145,6 +145,12 @@ def _header(path: Path, head: list[Record], expect: Collection[str]) -> Header:
         elif len({row.cells[0] for row in below}) == len(below):
             names.insert(0, "")  # R writes no name above its row names.
     return Header(names, below[0].line if below else head[at].line + 1)
+
+
+def _is_data(cells: list[str]) -> bool:
+    """A row of numbers is no header, unless it counts the columns or has a gap above row names."""
+    counting = len(cells) > 4 and any(cells == [str(first + at) for at in range(len(cells))] for first in (0, 1))
+    return bool(cells[0]) and not counting and all(is_number(cell) or cell.casefold() in MISSING for cell in cells)
 
 
 def _regular_sheet(body: str, separator: str, header: Header) -> Sheet | None:

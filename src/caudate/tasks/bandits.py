@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from caudate.core.compile import rule
 from caudate.core.errors import InputError
 from caudate.core.fields import Count, Memory, Option, Parameter, settable
 from caudate.tasks.mdp import MDP
@@ -11,6 +12,12 @@ from caudate.tasks.protocol import Task
 from caudate.tasks.recipe import Flag, Numbers, Recipe
 
 _KINDS = "rewards of 0 or 1, or the arm's mean plus normal noise"
+
+
+@rule
+def reflected(value: float, low: float, high: float) -> float:
+    """Folding the line reflects at both bounds, however long the stride."""
+    return high - abs((value - low) % (2 * (high - low)) - (high - low))
 
 
 class Arms(Task):
@@ -73,11 +80,10 @@ class DriftingArms(Arms):
             self.mean[arm] = self.low + (self.high - self.low) * self.uniform()
 
     def reset(self) -> int:
-        centre, span = (self.low + self.high) / 2, self.high - self.low
+        centre = (self.low + self.high) / 2
         for arm in range(self.n_actions):
             moved = self.mean[arm] + self.decay * (centre - self.mean[arm]) + self.drift * self.normal()
-            # Folding the line reflects at both bounds, however long the stride.
-            self.mean[arm] = self.high - abs((moved - self.low) % (2 * span) - span)
+            self.mean[arm] = reflected(moved, self.low, self.high)
         return 0
 
 
@@ -102,11 +108,17 @@ class Bandit(BanditRecipe):
     means = Numbers((0.2, 0.8), "mean reward of each arm")
 
     def build(self) -> MDP:
-        """Solvers see each arm's mean, and learners its noisy rewards."""
-        arms = Arms(self, self.means)
-        ones = np.ones(arms.n_actions)
-        outcomes = (0 * ones, np.arange(arms.n_actions), 0 * ones, ones, self.means, ones)
-        task = MDP.from_outcomes(*outcomes, n_states=1, n_actions=arms.n_actions, name=self.name)
+        """The table stands in for a Gaussian arm with two outcomes of the same mean and variance."""
+        arms, means = Arms(self, self.means), np.array(self.means)
+        if arms.gaussian:
+            chance, reward = np.full(2 * len(means), 0.5), np.append(means - self.noise, means + self.noise)
+        else:
+            chance, reward = np.append(1 - means, means), np.repeat([0, 1], len(means))
+        action = np.tile(np.arange(len(means)), 2)
+        state, ends = np.zeros_like(action), np.ones_like(action)
+        task = MDP.from_outcomes(
+            state, action, state, chance, reward, ends, n_states=1, n_actions=len(means), name=self.name
+        )
         task.stepper = arms
         return task
 

@@ -27,6 +27,15 @@ TASKS = {
     "reversal-bandit": "bandits:ReversalBandit",
     "drifting-bandit": "bandits:DriftingBandit",
     "restless-bandit": "bandits:RestlessBandit",
+    "two-step": "choices:TwoStep",
+    "go-no-go": "choices:GoNoGo",
+    "iowa": "choices:Iowa",
+    "probabilistic-selection": "assays:ProbabilisticSelection",
+    "set-sizes": "assays:SetSizes",
+    "serial-reversal": "assays:SerialReversal",
+    "alternation": "assays:Alternation",
+    "action-discovery": "assays:ActionDiscovery",
+    "revaluation": "assays:Revaluation",
 }
 
 
@@ -75,7 +84,7 @@ def _from_text(source: str, params: dict[str, Any]) -> Task:
         found = load_object(source)
         with blaming(source.rpartition(":")[0]):
             return _from_object(found(**params), {}) if inspect.isfunction(found) else _from_object(found, params)
-    if path.exists() or path.suffix or len(path.parts) > 1:
+    if path.suffix or len(path.parts) > 1 or os.path.exists(source):  # noqa: PTH110 (Path's raises on odd names)
         from caudate.tasks.files import read_task
 
         return read_task(path, params)
@@ -101,5 +110,5 @@ def _from_object(source: Any, params: dict[str, Any]) -> Task:
         from caudate.tasks.files import read_task
 
         return read_task(source, params)
-    kind = f"the class {source.__name__}" if isinstance(source, type) else f"a {type(source).__name__}"
+    kind = f"the class {source.__name__}" if isinstance(source, type) else f"an object of type {type(source).__name__}"
     raise InputError(f"a task must be a name, a file, a caudate.Task or a Gymnasium environment, not {kind}")

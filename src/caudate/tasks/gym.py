@@ -27,6 +27,7 @@ _ACTION_NAMES = {
     toy_text.CliffWalkingEnv: ("up", "right", "down", "left"),
     toy_text.TaxiEnv: ("south", "north", "east", "west", "pickup", "dropoff"),
 }
+_TRUTHS = dict.fromkeys(("true", "yes", "on"), True) | dict.fromkeys(("false", "no", "off"), False)
 # Steps for which a table is compared with its environment. The tests cover Gymnasium's own three at greater length.
 _BRIEF_TRIAL, _FULL_TRIAL = 300, 20_000
 
@@ -38,6 +39,10 @@ class _UntrueTableError(Exception):
 def from_id(name: str, params: dict[str, Any]) -> Task:
     """`params`, but for `features`, go to `gymnasium.make`."""
     features = params.pop("features", None)
+    # An environment would take any word at all for True.
+    params = {
+        key: _TRUTHS.get(value.casefold(), value) if isinstance(value, str) else value for key, value in params.items()
+    }
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
             env = gymnasium.make(name, disable_env_checker=True, **params)
