@@ -16,11 +16,11 @@ LEARNER = """
 import caudate as cd
 
 class Counter(cd.Learner):
-    gain = cd.Parameter(1.0)
+    scale = cd.Parameter(1.0)
     v = cd.Memory("state")
 
     def error(self, t):
-        return self.gain * t.reward
+        return self.scale * t.reward
 
     def update(self, t, delta):
         self.v[t.state] += delta
@@ -45,24 +45,24 @@ def test_the_default_taxi_policy_is_optimal_in_gymnasiums_own_environment(cli):
         assert shortfall == pytest.approx(0, abs=1e-6)
 
 
-def test_a_sweep_with_a_schedule_is_saved_so_that_it_can_be_run_again(cli):
+def test_a_sweep_with_a_schedule_is_saved_so_that_it_can_be_run_ascale(cli):
     line = "run q-learning t-maze --set alpha=0.1,0.2,0.3 --set epsilon=1:0.1 --task-set right=5 --episodes 20 --runs 2"
     cli.succeeds(*line.split(), "--record", "--out", "out")
     settings = json.loads(Path("out/run.json").read_text())["settings"]
     task = cd.load_task(settings["task"].pop("task"), **settings["task"])
     lengths = {name: settings[name] for name in ("episodes", "runs", "seed")}
-    again = cd.simulate(settings["learner"], task, settings["params"], **lengths, record=True)
+    ascale = cd.simulate(settings["learner"], task, settings["params"], **lengths, record=True)
     saved = pd.read_csv("out/steps.csv")
     assert sorted(set(saved["alpha"])) == [0.1, 0.2, 0.3]
     assert saved["reward"].max() == 5
-    np.testing.assert_allclose(saved["prediction_error"], again.steps["prediction_error"])
+    np.testing.assert_allclose(saved["prediction_error"], ascale.steps["prediction_error"])
 
 
 def test_a_learner_from_a_file_on_features_from_a_file(cli):
-    # Every episode of this maze pays 1, and the one feature is shared, so its weight is gain times the episodes.
+    # Every episode of this maze pays 1, and the one feature is shared, so its weight is scale times the episodes.
     Path("mine.py").write_text(LEARNER)
     Path("features.csv").write_text("state,bias\n1,1\n2,1\n3,1\n")
-    line = "run mine.py:Counter t-maze --task-set right=1 --features features.csv --set gain=2 --episodes 5"
+    line = "run mine.py:Counter t-maze --task-set right=1 --features features.csv --set scale=2 --episodes 5"
     assert cli.json(*line.split())["values"] == [0, 10, 10, 10, 0]
 
 
