@@ -36,7 +36,7 @@ def judge_for(
     """The best policy's values; or, for a learner that only evaluates a fixed policy, that policy's."""
     nobody = Judge([], np.zeros(len(settings), np.int64), np.zeros(0, np.int64), np.zeros((1, 0, 1)))
     memory = judged_memory(learner)
-    if not isinstance(task, SampledTask) or memory is None:
+    if not isinstance(task, SampledTask) or memory is None or not learner.cls.has_exact_values:
         if wanted:
             raise InputError("exact values need a task that is a finite MDP, and a learner with a memory q or v")
         return nobody

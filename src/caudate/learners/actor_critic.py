@@ -1,28 +1,59 @@
-from caudate.core.fields import Memory, Parameter
+from caudate.core.fields import Memory, Parameter, Part, Signal
 from caudate.learners.eligibility import Eligibility
 from caudate.learners.protocol import State, Transition
-from caudate.learners.rules import per_action
+from caudate.learners.rules import per_action, td_error
 from caudate.learners.values import StateValues
 
 
 class ActorCritic(Eligibility, StateValues):
-    """One TD error trains a critic's values and an actor's preferences (Barto, Sutton and Anderson 1983)."""
+    """One TD error trains a critic's values and an actor's preferences (Barto, Sutton and Anderson 1983).
+
+    Its parts are those of the basal ganglia as Houk, Adams and Barto (1995) read them.
+    """
 
     choice = "softmax"
     beta = Parameter(1.0, 0, meaning="inverse temperature: how strongly choices follow preferences", reward_power=-1)
     alpha_actor = Parameter(0.1, 0, 1, "the actor's learning rate; alpha is the critic's")
     lambda_ = Parameter(0.0, 0, 1, "decay of the eligibility traces")
+
+    striosome = Part("the critic, which predicts reward")
+    matrix = Part("the actor, which prefers actions")
+    stn = Part("the subthalamic side loop, which brings dopamine the next state's value")
+    vta = Part("dopamine from the VTA to the accumbens, which trains the critic")
+    snc = Part("dopamine from the SNc to the dorsal striatum, which trains the actor")
+
+    primary_reward = Signal("dopamine's input from the reward itself, r")
+    side_loop = Signal("dopamine's fast input through the subthalamic nucleus, γV(s')")
+    inhibition = Signal("dopamine's slow input from the striosomes, −V(s)")
+    matrix_activity = Signal("the actor's preference for the action taken")
+
     preference = Memory("state", "action")
     critic_trace = Memory("state")
     actor_trace = Memory("state", "action")
 
     def choose(self, state: State, action: int) -> float:
-        return self.preference[state, action]
+        return self.matrix * self.preference[state, action]
+
+    def error(self, t: Transition) -> float:
+        return self.dopamine_inputs(t)
+
+    def dopamine_inputs(self, t: Transition) -> float:
+        """The TD error, which is the sum of the three inputs."""
+        value, next_value = self.striosome * self.v[t.state], self.stn * self.striosome * self.v[t.next_state]
+        self.primary_reward, self.inhibition = t.reward, -value
+        self.side_loop = 0.0 if t.ended else self.gamma * next_value
+        self.matrix_activity = self.choose(t.state, t.action)
+        return td_error(t, self.gamma, value, next_value)
 
     def update(self, t: Transition, delta: float) -> None:
+        self.reinforce(t, delta)
+
+    def reinforce(self, t: Transition, delta: float) -> None:
+        to_critic = self.striosome * self.vta * self.in_vta(delta)
+        to_actor = self.matrix * self.snc * self.in_snc(delta)
         self.mark(t)
-        self.spread(t, self.v, self.critic_trace, self.alpha * delta, self.gamma * self.lambda_)
-        self.spread(t, self.preference, self.actor_trace, self.alpha_actor * delta, self.gamma * self.lambda_)
+        self.spread(t, self.v, self.critic_trace, self.alpha * to_critic, self.gamma * self.lambda_)
+        self.spread(t, self.preference, self.actor_trace, self.alpha_actor * to_actor, self.gamma * self.lambda_)
         self.age(t, self.gamma * self.lambda_)
 
     def mark(self, t: Transition) -> None:

@@ -8,10 +8,25 @@ from caudate.core.declared import check_protocol
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.fields import Parameter, declarations, public_name, settable
 from caudate.learners.catalogue import learner_name, load_learner
-from caudate.learners.choice import CHOICE_RULES, ChoiceRule, Lapsing, Logits, Sticky
+from caudate.learners.choice import ChoiceRule, EpsilonGreedy, Lapsing, Logits, OwnPolicy, Random, Softmax, Sticky
+from caudate.learners.dopamine import Dopamine, Projections
 from caudate.learners.protocol import Learner
+from caudate.learners.selection import Selection
 
-ADD_ONS: dict[type, type] = {Sticky: ChoiceRule, Lapsing: Logits}
+CHOICE_RULES: dict[str, type] = {
+    "softmax": Softmax,
+    "epsilon-greedy": EpsilonGreedy,
+    "logits": Logits,
+    "random": Random,
+    "selection": Selection,
+    "own": OwnPolicy,
+}
+ADD_ONS: dict[type, Any] = {
+    Sticky: ChoiceRule,
+    Lapsing: Logits | OwnPolicy | Selection,
+    Dopamine: ChoiceRule,
+    Projections: ChoiceRule,
+}
 """Each add-on, and the choice rules that it goes with. Naming one of its parameters brings it in."""
 
 
@@ -26,7 +41,11 @@ def assemble(source: Any, given: Collection[str] = (), choice: str | None = None
     choice = choice or _implied_choice(learner, extra)
     if choice not in CHOICE_RULES:
         raise unknown_name("choice rule", choice, CHOICE_RULES)
+    if choice == "own" and not hasattr(learner, "policy"):
+        raise InputError(f"{learner_name(learner)} has no policy of its own to choose by; try softmax")
     possible = [add_on for add_on, rules in ADD_ONS.items() if issubclass(CHOICE_RULES[choice], rules)]
+    if not (hasattr(learner, "vta") and hasattr(learner, "snc")):
+        possible.remove(Projections)
     known = [public_name(name) for part in (learner, CHOICE_RULES[choice], *possible) for name in settable(part)]
     if unknown := sorted(name for name in extra if public_name(name) not in known):
         under = f" with {choice} choice" if unknown[0] in ("beta", "epsilon", "lapse") else ""
@@ -45,11 +64,13 @@ def _implied_choice(learner: type[Learner], given: set[str]) -> str:
 @lru_cache(maxsize=256)
 def _joined(learner: Any, choice: str, add_ons: tuple[type, ...]) -> type:
     parts = (*add_ons, CHOICE_RULES[choice])
-    own = declarations(learner, object)
+    own = {name: value for name, value in declarations(learner, object).items() if value is not vars(Learner).get(name)}
     theirs = {name: value for part in reversed(parts) for name, value in declarations(part, object).items()}
     for name in sorted(own.keys() & theirs.keys()):
         if not name.startswith("__") and name != "lapse" and not isinstance(theirs[name], Parameter):
-            raise InputError(f"{learner_name(learner)} declares {name!r}, which the choice rule needs; rename it")
+            raise InputError(
+                f"{learner_name(learner)} declares {name!r}, which a choice rule or add-on needs; rename it"
+            )
     members = {"name": learner_name(learner), "choice": choice, "learner": learner, "__module__": __name__}
     # An add-on's `release` replaces the protocol's, but never the learner's own.
     bases = [base for base in learner.__mro__ if base not in Learner.__mro__]

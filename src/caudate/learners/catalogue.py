@@ -10,6 +10,13 @@ from caudate.learners.protocol import Learner
 
 LEARNERS = {
     "delta": "delta:Delta",
+    "gain-loss": "gain_loss:GainLoss",
+    "forgetting": "forgetting:Forgetting",
+    "kalman": "kalman:Kalman",
+    "two-step": "two_step:TwoStep",
+    "two-step-daw": "two_step:DawTwoStep",
+    "go-no-go": "go_no_go:GoNoGo",
+    "orl": "orl:ORL",
     "monte-carlo": "monte_carlo:MonteCarlo",
     "monte-carlo-control": "monte_carlo:MonteCarloControl",
     "td-0": "td:TDZero",
@@ -22,6 +29,16 @@ LEARNERS = {
     "dyna-q": "dyna_q:DynaQ",
     "model-based": "model_based:ModelBased",
     "actor-critic": "actor_critic:ActorCritic",
+    "striatal-q": "striatal_q:StriatalQ",
+    "opal": "opal:OpAL",
+    "opal-star": "opal:OpALStar",
+    "novelty-bonus": "bonuses:NoveltyBonus",
+    "shaping-bonus": "bonuses:ShapingBonus",
+    "opponent-serotonin": "opponent:OpponentSerotonin",
+    "orbitofrontal": "orbitofrontal:Orbitofrontal",
+    "rlwm": "rlwm:RLWM",
+    "successor": "successor:Successor",
+    "successor-control": "successor:SuccessorControl",
 }
 
 

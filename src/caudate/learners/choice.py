@@ -55,6 +55,12 @@ class ChoiceRule:
             n_offered += offered[action]
         return n_offered
 
+    def add_lapses(self, offered: Any, chances: Any) -> None:
+        if self.lapse > 0.0:
+            share = self.lapse / self.count(offered)
+            for action in range(self.n_actions):
+                chances[action] = (1.0 - self.lapse) * chances[action] + offered[action] * share
+
 
 class Random(ChoiceRule):
     """Every action on offer is equally likely."""
@@ -81,10 +87,7 @@ class Logits(ChoiceRule):
             if offered[action]:
                 chances[action] = self.logit(state, action)
         softmax(chances, offered)
-        if self.lapse > 0.0:
-            share = self.lapse / self.count(offered)
-            for action in range(self.n_actions):
-                chances[action] = (1.0 - self.lapse) * chances[action] + offered[action] * share
+        self.add_lapses(offered, chances)
 
     def log_chance(self, state: State, offered: Any, action: int) -> float:
         """In log space, so that a very unlikely choice keeps a finite score and its gradient."""
@@ -113,6 +116,16 @@ class Softmax(Logits):
 
     def gain(self) -> float:
         return self.beta
+
+
+class OwnPolicy(ChoiceRule):
+    """For a learner whose method `policy` fills in the chances itself, as a mixture of two policies must."""
+
+    policy: Any
+
+    def weigh(self, state: State, offered: Any, chances: Any) -> None:
+        self.policy(state, offered, chances)
+        self.add_lapses(offered, chances)
 
 
 class EpsilonGreedy(ChoiceRule):
@@ -174,11 +187,3 @@ class Lapsing:
 
     def with_lapses(self, log_chance: float, offered: Any) -> float:
         return math.log((1.0 - self.lapse) * math.exp(log_chance) + self.lapse / self.count(offered))
-
-
-CHOICE_RULES: dict[str, type] = {
-    "softmax": Softmax,
-    "epsilon-greedy": EpsilonGreedy,
-    "logits": Logits,
-    "random": Random,
-}

@@ -10,7 +10,7 @@ from caudate.learners.protocol import State, Transition
 from caudate.learners.rules import is_features
 
 _FADED = 1e-17  # A trace that has decayed this far no longer changes a float.
-_TINY = 1e-200  # Arithmetic on numbers much smaller than this is slow on many processors.
+TINY = 1e-200  # Arithmetic on numbers much smaller than this is slow on many processors.
 
 
 class Eligibility:
@@ -23,7 +23,7 @@ class Eligibility:
 
     def visit(self, state: State) -> None:
         if not is_features(state):
-            number = _number(state)
+            number = state_number(state)
             if self.freshness[number] < 0.0:
                 self.traced[self.n_traced] = number
                 self.n_traced += 1
@@ -44,7 +44,7 @@ class Eligibility:
             for column in range(traces.width):
                 trace = z[first + column]
                 w[first + column] += step * trace
-                z[first + column] = kept * trace if abs(trace) > _TINY else 0.0
+                z[first + column] = kept * trace if abs(trace) > TINY else 0.0
 
     def age(self, t: Transition, decay: float) -> None:
         """Take off the list the states whose traces are gone. Call it once a step, after `spread`."""
@@ -87,7 +87,8 @@ class LambdaReturn(Eligibility):
 
 
 @by_type
-def _number(state: Any) -> Any:
+def state_number(state: Any) -> Any:
+    """A numbered state as it is, and 0 for features, so that a branch for tables compiles with either."""
     return (lambda state: 0) if isinstance(state, types.Array) else (lambda state: state)
 
 

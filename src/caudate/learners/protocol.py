@@ -45,6 +45,10 @@ class Learner(Declared):
     """Whether the values approach the best policy's, whatever policy is followed."""
     needs_table = False
     """Whether the learner needs states as numbers, and so cannot learn on features."""
+    has_exact_values = True
+    """Whether a memory `q` or `v` estimates the task's discounted values."""
+    tonic: Any = 1.0
+    """Dopamine's tonic level as a multiple of the normal one, which a treatment may change."""
 
     stream = Stream("learner")
     returns = {"choose": "number", "error": "number", "release": "number"}
@@ -63,6 +67,14 @@ class Learner(Declared):
 
     def release(self, t: Transition, delta: float) -> float:
         """The error that reaches the synapses. Drugs and stimulation act here, between `error` and `update`."""
+        return delta
+
+    def in_vta(self, delta: float) -> float:
+        """The error as the critic gets it, for a learner with the parts `vta` and `snc`."""
+        return delta
+
+    def in_snc(self, delta: float) -> float:
+        """The error as the actor gets it."""
         return delta
 
     def update(self, t: Transition, delta: float) -> None:

@@ -10,15 +10,15 @@ from caudate.tasks.recipe import Recipe
 _ACTIONS = ("left", "right")
 
 
-def corridor(name: str, inner: int, left: float, right: float) -> MDP:
-    """`inner` states between two terminal ones, which pay `left` and `right` on entry. Walks start in the middle."""
-    n_states, middle = inner + 2, (inner + 1) // 2
+def corridor(name: str, inner: int, left: float, right: float, start: int | None = None) -> MDP:
+    """`inner` states between two terminal ones, which pay `left` and `right` on entry."""
+    n_states, start = inner + 2, start or (inner + 1) // 2
     state, action = np.repeat(np.arange(1, inner + 1), 2), np.tile([0, 1], inner)
     next_state = state + 2 * action - 1
     pays = np.zeros(n_states)
     pays[[0, -1]] = left, right
     drawing = np.full((1, n_states), ".")
-    drawing[0, [0, middle, -1]] = "P" if left < 0 else "G", "S", "P" if right < 0 else "G"
+    drawing[0, [0, start, -1]] = "P" if left < 0 else "G", "S", "P" if right < 0 else "G"
     return MDP.from_outcomes(
         state,
         action,
@@ -27,7 +27,7 @@ def corridor(name: str, inner: int, left: float, right: float) -> MDP:
         pays[next_state],
         n_states=n_states,
         n_actions=2,
-        start=middle,
+        start=start,
         action_names=_ACTIONS,
         name=name,
         layout=Layout.drawn(drawing, _ACTIONS, hazards="P"),
@@ -40,9 +40,10 @@ class TMaze(Recipe):
     name = "t-maze"
     left = Parameter(1.0, meaning="reward for reaching the left end")
     right = Parameter(2.0, meaning="reward for reaching the right end")
+    start = Count(2, 1, 3, "the state that episodes start in; 1 is beside the left end")
 
     def build(self) -> MDP:
-        return corridor(self.name, 3, self.left, self.right)
+        return corridor(self.name, 3, self.left, self.right, self.start)
 
 
 class RandomWalk(Recipe):

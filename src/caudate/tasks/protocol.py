@@ -1,7 +1,7 @@
 """The task protocol: reset and step, over hidden state of the task's own."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from caudate.core.declared import Declared
@@ -20,6 +20,10 @@ class Task(Declared):
     """Steps after which an episode is cut short. A cut is not an ending: learners bootstrap through it."""
     layout: Any = None
     """What a report needs to draw the task, if it can be drawn."""
+    usual_episodes: int | None = None
+    """The length of the experiment, where it has one: how long runs are unless the user says."""
+    tests: Mapping[str, Sequence[tuple[int, int, int]]] = {}
+    """Choices put to the learner after a run, without feedback: each is a state, the right action and a wrong one."""
 
     stream = Stream("task")
     returns = {"reset": "state", "step": "outcome", "offers": "truth", "forgone": "number", "elapsed": "number"}
@@ -34,6 +38,9 @@ class Task(Declared):
         if attribute in ("state_names", "action_names"):
             return _numbered(self.n_states if attribute == "state_names" else self.n_actions)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {attribute!r}")
+
+    def __repr__(self) -> str:
+        return f"Task({self.name!r}, {self.n_states} states, {getattr(self, 'n_actions', 'no')} actions)"
 
     @property
     def stepper(self) -> "Task":

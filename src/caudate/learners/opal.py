@@ -1,0 +1,91 @@
+"""The direct and indirect pathways as opponent actors."""
+
+import math
+
+from caudate.core.fields import Memory, Parameter, Part, Signal
+from caudate.learners.protocol import State, Transition
+from caudate.learners.q_learning import QLearning
+from caudate.learners.rules import best_next, td_error
+
+
+class OpAL(QLearning):
+    """Opponent actors: bursts teach a Go pathway and dips a NoGo pathway (Collins and Frank 2014).
+
+    The critic is Q-learning's, which on single choices is the paper's delta rule.
+    """
+
+    choice = "softmax"
+    needs_table = True  # A step in proportion to a sum of weights has no such floor at 0.
+    alpha = Parameter(0.1, 0, 1, "the critic's learning rate")
+    initial = Parameter(0.5, meaning="value that the critic starts with", free=False, reward_power=1)
+    beta = Parameter(1.5, 0, meaning="inverse temperature: how strongly choices follow Go minus NoGo")
+    alpha_go = Parameter(0.3, 0, 1, "the Go pathway's learning rate")
+    alpha_nogo = Parameter(0.3, 0, 1, "the NoGo pathway's learning rate")
+
+    d1 = Part("the direct, Go pathway")
+    d2 = Part("the indirect, NoGo pathway")
+    go_activity = Signal("the direct pathway's support for the action taken")
+    nogo_activity = Signal("the indirect pathway's opposition to the action taken")
+
+    go = Memory("state", "action", initial=1.0)
+    nogo = Memory("state", "action", initial=1.0)
+
+    def rho(self) -> float:
+        """Dopamine at the time of choice, above its normal level."""
+        return self.tonic - 1.0
+
+    def direct(self, state: State, action: int) -> float:
+        return self.d1 * max(0.0, 1.0 + self.rho()) * self.go[state, action]
+
+    def indirect(self, state: State, action: int) -> float:
+        return self.d2 * max(0.0, 1.0 - self.rho()) * self.nogo[state, action]
+
+    def choose(self, state: State, action: int) -> float:
+        return self.direct(state, action) - self.indirect(state, action)
+
+    def error(self, t: Transition) -> float:
+        self.go_activity, self.nogo_activity = self.direct(t.state, t.action), self.indirect(t.state, t.action)
+        return td_error(t, self.gamma, self.q[t.state, t.action], best_next(self.q, t))
+
+    def update(self, t: Transition, delta: float) -> None:
+        self.q[t.state, t.action] += self.alpha * delta
+        self.train_actors(t, delta)
+
+    def train_actors(self, t: Transition, delta: float) -> None:
+        """G += α G δ and N −= α N δ, and neither falls below 0."""
+        self.go[t.state, t.action] *= max(0.0, 1.0 + self.alpha_go * delta)
+        self.nogo[t.state, t.action] *= max(0.0, 1.0 - self.alpha_nogo * delta)
+
+
+class OpALStar(OpAL):
+    """OpAL*: dopamine rises in rich surroundings and falls in lean ones (Jaskir and Frank 2023)."""
+
+    richness_gain = Parameter(20.0, 0, math.inf, "k: how far dopamine follows the rate of reward", free=False)
+    confidence = Parameter(1.0, 0, math.inf, "φ: standard deviations that the rate must lie from a half", free=False)
+    annealing = Parameter(10.0, 0, math.inf, "T: how long the actors keep learning fast", free=False)
+
+    dopamine_state = Signal("ρ, which the rate of reward sets for the next choice")
+    wins = Memory(initial=1.0)
+    losses = Memory(initial=1.0)
+    variance = Memory(initial=1 / 12, meaning="of the belief about the rate of reward, at first Beta(1, 1)")
+    lowest = Memory(initial=0.0, meaning="with `highest`, the range of the rewards; 0 to 1 until one lies outside")
+    highest = Memory(initial=1.0)
+
+    def rho(self) -> float:
+        return self.dopamine_state + self.tonic - 1.0
+
+    def update(self, t: Transition, delta: float) -> None:
+        self.lowest, self.highest = min(self.lowest, t.reward), max(self.highest, t.reward)
+        self.q[t.state, t.action] += self.alpha * delta
+        doubt = 10.0 * self.annealing * self.variance
+        self.train_actors(t, doubt / (1.0 + doubt) * delta / (self.highest - self.lowest))
+        self.judge_richness((t.reward - self.lowest) / (self.highest - self.lowest))
+
+    def judge_richness(self, success: float) -> None:
+        """The belief is Beta(wins / n, losses / n), for n actions."""
+        self.wins += success
+        self.losses += 1.0 - success
+        mean = self.wins / (self.wins + self.losses)
+        self.variance = mean * (1.0 - mean) / ((self.wins + self.losses) / self.n_actions + 1.0)
+        is_sure = (mean - 0.5) ** 2 > self.confidence**2 * self.variance
+        self.dopamine_state = self.richness_gain * (mean - 0.5) if is_sure else 0.0

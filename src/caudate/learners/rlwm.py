@@ -1,0 +1,80 @@
+import math
+from typing import Any
+
+from caudate.core.fields import Count, Memory, Parameter, Part, Signal
+from caudate.learners.protocol import Learner, State, Transition
+from caudate.learners.rules import best_next, per_action, softmax, td_error
+from caudate.learners.values import Discounting
+
+
+class RLWM(Learner):
+    """Slow reinforcement learning beside a fast, small and fading working memory (Collins and Frank 2012).
+
+    This is the later form, in which the two are mixed by set size alone. Both start at 1 / the number of actions.
+    """
+
+    choice = "own"
+    needs_table = True
+    alpha = Parameter(0.05, 0, 1, "learning rate of the slow values")
+    gamma = Discounting.gamma
+    reliance = Parameter(0.98, 0, 1, "ρ: weight of working memory in choice, while everything fits in it")
+    capacity = Parameter(3.0, 0, 10, "K: stimuli that working memory can hold", usual=(1, 6))
+    decay = Parameter(0.17, 0, 1, "φ: share of working memory that fades on each trial")
+    neglect = Parameter(0.0, 0, 1, "share by which both systems learn less from a trial without reward")
+    lapse = Parameter(0.02, 0, 1, "probability of a choice made at random")
+    beta = Parameter(25.0, 0, math.inf, "inverse temperature of both systems", free=False, reward_power=-1)
+    set_size = Count(0, 0, math.inf, "stimuli in a block; 0 counts those that have been seen")
+
+    pfc = Part("the prefrontal cortex, which holds working memory")
+    striatum = Part("the slow values that dopamine trains")
+    pfc_activity = Signal("what working memory holds of the action taken")
+    striatum_activity = Signal("the slow value of the action taken")
+
+    q = Memory("state", "action")
+    held = Memory("state", "action", meaning="working memory above its resting level, when it was last written")
+    written = Memory("state", integer=True, meaning="the trial on which that was; 0 for a stimulus not yet seen")
+    trial = Memory(integer=True)
+    n_seen = Memory(integer=True)
+
+    def prepare(self) -> None:
+        for cell in range(self.q.size):
+            self.q.flat[cell] = 1.0 / self.n_actions
+
+    def kept(self, state: State) -> float:
+        """Fading is worked out when a memory is read, so that a trial's cost does not grow with the stimuli."""
+        return (1.0 - self.decay) ** (self.trial - self.written[state])
+
+    def weight(self) -> float:
+        """ω = ρ min(1, K / n)."""
+        n_stimuli = self.set_size if self.set_size else max(self.n_seen, 1)
+        return self.pfc * self.reliance * min(1.0, self.capacity / n_stimuli)
+
+    def choose(self, state: State, action: int) -> float:
+        recalled = 1.0 / self.n_actions + self.kept(state) * self.held[state, action]
+        return self.weight() * recalled + (1.0 - self.weight()) * self.striatum * self.q[state, action]
+
+    def policy(self, state: State, offered: Any, chances: Any) -> None:
+        recalled, kept, weight = per_action(self), self.kept(state), self.weight()
+        for action in range(self.n_actions):
+            recalled[action] = self.beta * kept * self.held[state, action] + self.habit(action)
+            chances[action] = self.beta * self.striatum * self.q[state, action] + self.habit(action)
+        softmax(recalled, offered)
+        softmax(chances, offered)
+        for action in range(self.n_actions):
+            chances[action] += weight * (recalled[action] - chances[action])
+
+    def error(self, t: Transition) -> float:
+        self.pfc_activity = self.pfc * (1.0 / self.n_actions + self.kept(t.state) * self.held[t.state, t.action])
+        self.striatum_activity = self.striatum * self.q[t.state, t.action]
+        return td_error(t, self.gamma, self.q[t.state, t.action], best_next(self.q, t))
+
+    def update(self, t: Transition, delta: float) -> None:
+        heed = 1.0 if t.reward > 0.0 else 1.0 - self.neglect
+        self.q[t.state, t.action] += heed * self.alpha * delta
+        self.trial += 1
+        kept = self.kept(t.state)
+        for action in range(self.n_actions):
+            self.held[t.state, action] *= kept
+        self.held[t.state, t.action] += heed * (t.reward - 1.0 / self.n_actions - self.held[t.state, t.action])
+        self.n_seen += self.written[t.state] == 0
+        self.written[t.state] = self.trial
