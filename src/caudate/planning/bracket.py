@@ -67,7 +67,7 @@ def _most_missing(model: Model, values: np.ndarray, policy: np.ndarray, team: Te
             paid = model.rewards[caught, sweeper.policy[caught]]
             return unproved, bool(paid.min() < 0 < paid.max())
         missing, sweeper.model = sweeper.values[:-1].copy(), model.paying(rewards)
-        if sweeper.sweep(KEEP_POLICY).high + sweeper.rounding <= 0:
+        if sweeper.sweep(KEEP_POLICY).high + sweeper.rounding <= 0 and np.isfinite(missing).all():
             return missing, False
         bonus = max(16 * bonus, 256 * sweeper.rounding)
     return unproved, False

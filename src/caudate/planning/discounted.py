@@ -46,10 +46,13 @@ def modified_policy_iteration(model: Model, tolerance: float, team: Team) -> Est
     """Evaluate each policy only as far as pays (Puterman and Shin 1978), by the cheapest means that is seen to work."""
     sweeper = _first_sweep(model, team)
     promise = sweeper.values[:-1].copy()
+    if sweeper.settled(tolerance):
+        return sweeper.estimate()
     if not _mostly_tied(sweeper):
         scattered = _scattered(model)
-        # A linear solve is dearer on scattered states, so sweeps get more patience there.
-        if _by_sweeps(sweeper, tolerance, 0.96 if scattered else 0.9) or _by_solves(sweeper, tolerance, scattered):
+        # Discounting alone gives sweeps a rate of γ. They get more patience where a linear solve is dearer.
+        slowest = np.clip(0.97 * model.gamma, 0.7, 0.96 if scattered else 0.9)
+        if _by_sweeps(sweeper, tolerance, slowest) or _by_solves(sweeper, tolerance, scattered):
             return sweeper.estimate()
     return _in_order(sweeper, promise, tolerance, exact=False)
 
@@ -111,25 +114,26 @@ def _by_sweeps(sweeper: Sweeper, tolerance: float, slowest: float) -> bool:
     """Evaluate by plain sweeps, for as long as each cuts the residual by the factor `slowest` or more."""
     for _ in range(30):
         if sweeper.settled(tolerance):
-            return True
-        chain, residual, slow = sweeper.model.following(sweeper.policy), sweeper.residual, False
-        goal = _reduction(sweeper, tolerance) * residual
-        while residual > goal and not slow:
-            previous, residual = residual, _follow(sweeper, chain, 4)
-            slow = residual > max(slowest**4 * previous, goal)
+            break
+        quick = _follow(sweeper, _reduction(sweeper, tolerance) * sweeper.residual, slowest)
         sweeper.sweep()
-        if slow:
+        if not quick:
             break
     return sweeper.settled(tolerance)
 
 
-def _follow(sweeper: Sweeper, chain: Model, sweeps: int) -> float:
-    """Returns the residual of the last sweep."""
-    for _ in range(sweeps):
-        sweeper.team.share(follow, chain, sweeper.values, sweeper.spare)
-        sweeper.values, sweeper.spare = sweeper.spare, sweeper.values
-    rise = np.subtract(sweeper.values, sweeper.spare, out=sweeper.spare)
-    return np.abs(rise).max() if chain.ends else np.ptp(rise[:-1]) / 2
+def _follow(sweeper: Sweeper, goal: float, slowest: float) -> bool:
+    """Sweep under the policy until the residual is down to `goal`, unless it falls too slowly."""
+    chain, residual = sweeper.model.following(sweeper.policy), sweeper.residual
+    while residual > goal:
+        for _ in range(4):
+            sweeper.team.share(follow, chain, sweeper.values, sweeper.spare)
+            sweeper.values, sweeper.spare = sweeper.spare, sweeper.values
+        rise = np.subtract(sweeper.values, sweeper.spare, out=sweeper.spare)
+        previous, residual = residual, np.abs(rise).max() if chain.ends else np.ptp(rise[:-1]) / 2
+        if residual > max(slowest**4 * previous, goal):
+            return False
+    return True
 
 
 def _by_solves(sweeper: Sweeper, tolerance: float, scattered: bool) -> bool:
@@ -137,15 +141,7 @@ def _by_solves(sweeper: Sweeper, tolerance: float, scattered: bool) -> bool:
     model, solver, n_actions = sweeper.model, LinearSolver(sweeper.model), sweeper.model.rewards.shape[1]
     for _ in range(min(6 + n_actions // 2, 30)):
         attempt = partial(solver.attempt, reduction=_reduction(sweeper, tolerance), steps=2 + 2 * n_actions)
-        if scattered:
-            chain = model.following(sweeper.policy)
-            order = successors_first(chain)
-            values = np.append(sweeper.values[order], 0)
-            solved = attempt(Renumbering(chain, order).model(), np.zeros_like(order), values)
-            sweeper.values[order] = values[:-1]
-        else:
-            solved = attempt(model, sweeper.policy, sweeper.values)
-        if not solved:
+        if not (_renumbered(attempt, sweeper) if scattered else attempt(model, sweeper.policy, sweeper.values)):
             return False
         sweeper.sweep()
         if sweeper.settled(tolerance):
@@ -153,14 +149,26 @@ def _by_solves(sweeper: Sweeper, tolerance: float, scattered: bool) -> bool:
     return False
 
 
+def _renumbered(attempt: Callable[[Model, np.ndarray, np.ndarray], bool], sweeper: Sweeper) -> bool:
+    """Make the `attempt` on the policy's own rows, numbered to suit it."""
+    chain = sweeper.model.following(sweeper.policy)
+    order = successors_first(chain)
+    chain, values = Renumbering(chain, order).model(), np.append(sweeper.values[order], 0)
+    solved = attempt(chain, np.zeros_like(order), values)
+    sweeper.values[order] = values[:-1]
+    return solved
+
+
 def _in_order(sweeper: Sweeper, promise: np.ndarray, tolerance: float, *, exact: bool) -> Estimate:
     """Policy iteration with in-place sweeps, on states numbered outwards from those with most `promise`."""
     model, worst = sweeper.model, _worst_value(sweeper.model)
     renumbering = Renumbering(model, Predecessors(model).best_first(np.where(model.live, promise, -np.inf)))
+    sweeper.q = np.empty_like(sweeper.q)  # Memory that has not been written to yet costs nothing.
     ordered = Sweeper(renumbering.model(), sweeper.team, worst)
     ordered.policy = homeward_policy(ordered.model)
     _iterate_policies(ordered, tolerance, exact)
     renumbering.restore(ordered, sweeper)
+    del ordered
     sweeper.sweep()
     return sweeper.estimate()
 

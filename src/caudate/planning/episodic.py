@@ -35,9 +35,7 @@ def _bounded_values(model: Model, policy: np.ndarray, tolerance: float, team: Te
     values = exact_values(model, policy)
     bounds = bracket(model, values, policy, tolerance, team)
     if np.isinf(bounds.below).any():
-        raise DivergenceError(
-            "at gamma 1 episodes last too long (about 1e13 steps or more) for their values to be computed; use a gamma below 1"
-        )
+        raise DivergenceError("at gamma 1 episodes last too long for their values to be computed; use a gamma below 1")
     if bounds.reach <= tolerance / 2 or bounds.width == np.inf:
         return values, bounds.reach
     values[:-1] += (bounds.below + bounds.above) / 2

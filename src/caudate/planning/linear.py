@@ -18,6 +18,8 @@ from caudate.planning.sweeps import expected
 LEAST_PIVOT = 0.2
 # The share of the dropped entries that is moved to the diagonal (Axelsson and Lindskog 1986).
 RELAXATION = 0.7
+# About a tenth of a second's work, after which Ctrl-C is heard.
+ENTRIES_AT_A_TIME = 30_000_000
 
 
 class _Triangle(NamedTuple):
@@ -40,8 +42,19 @@ class LinearSolver:
 
     def attempt(self, model: Model, policy: np.ndarray, values: np.ndarray, reduction: float, steps: int) -> bool:
         """Cut the error of `values` by the factor `reduction` if so many `steps` suffice, and otherwise leave them."""
-        heartbeat()
-        return _correct(model, policy, values, self._lower, self._upper, self._work, reduction, steps)
+        lower, upper, work = self._lower, self._upper, self._work
+        if not (size := _factorise(model, policy, values, lower, upper, work)):
+            return True
+        rho = left = _begin(work, size)
+        goal, at_a_time = reduction**2 * rho, 1 + ENTRIES_AT_A_TIME // (len(lower.target) + len(policy))
+        for done in range(0, steps, at_a_time):
+            heartbeat()
+            rho, left = _iterate(lower, upper, work, rho, goal, min(at_a_time, steps - done))
+            if not goal < left < math.inf:
+                break
+        if left <= goal:
+            values[:-1] += np.multiply(work[2], size, out=work[2])
+        return left <= goal
 
     def improve(self, model: Model, policy: np.ndarray, values: np.ndarray, reduction: float) -> None:
         """Likewise, but turn to a complete factorisation once the iteration has failed."""
@@ -90,27 +103,6 @@ def _residual(model: Model, state: int, policy: np.ndarray, values: np.ndarray) 
 
 
 @kernel
-def _correct(
-    model: Model,
-    policy: np.ndarray,
-    values: np.ndarray,
-    lower: _Triangle,
-    upper: _Triangle,
-    work: np.ndarray,
-    reduction: float,
-    steps: int,
-) -> bool:
-    size = _factorise(model, policy, values, lower, upper, work)
-    if size == 0:
-        return True
-    if not _iterate(lower, upper, work, size, reduction, steps):
-        return False
-    for state in range(len(policy)):
-        values[state] += size * work[2, state]
-    return True
-
-
-@rule(inline=False)
 def _factorise(
     model: Model,
     policy: np.ndarray,
@@ -164,33 +156,38 @@ def _scale_row(triangle: _Triangle, row: int, last: int, scale: float) -> None:
         entry += ONE
 
 
-@rule(reorder=True, inline=False)
-def _iterate(lower: _Triangle, upper: _Triangle, work: np.ndarray, size: float, reduction: float, steps: int) -> bool:
-    """BiCGSTAB, in van der Vorst's letters. The solution, over `size`, is left in x."""
-    diagonal, r, x, shadow, p, v, t, lifted, scratch = (
-        work[0], work[1], work[2], work[3], work[4], work[5], work[6], work[7], work[8],
-    )  # fmt: skip
-    rho = 0.0
+@kernel(reorder=True)
+def _begin(work: np.ndarray, size: float) -> float:
+    """Scale the residual by its `size`, so that its square neither overflows nor vanishes, and return that square."""
+    r, x, shadow, p = work[1], work[2], work[3], work[4]
     for i in range(len(r)):
         r[i] = shadow[i] = p[i] = r[i] / size
         x[i] = 0.0
-        rho += r[i] * r[i]
-    goal = reduction**2 * rho
+    return _dot(r, r)
+
+
+@kernel(reorder=True)
+def _iterate(
+    lower: _Triangle, upper: _Triangle, work: np.ndarray, rho: float, goal: float, steps: int
+) -> tuple[float, float]:
+    """BiCGSTAB, in van der Vorst's letters. Returns ρ and the square of the residual that is left."""
+    diagonal, r, x, shadow, p = work[0], work[1], work[2], work[3], work[4]
+    v, t, lifted, scratch = work[5], work[6], work[7], work[8]
+    left = np.inf
     for _ in range(steps):
         _apply(lower, upper, diagonal, p, lifted, scratch, v)
         alpha = rho / _dot(shadow, v)
-        if _advance(x, r, alpha, lifted, v) <= goal:
-            return True
+        if (left := _advance(x, r, alpha, lifted, v)) <= goal:
+            break
         _apply(lower, upper, diagonal, r, lifted, scratch, t)
         omega = _dot(t, r) / _dot(t, t)
-        left = _advance(x, r, omega, lifted, t)
-        if not goal < left < np.inf:
-            return left <= goal
+        if not goal < (left := _advance(x, r, omega, lifted, t)) < np.inf:
+            break
         previous, rho = rho, _dot(shadow, r)
         beta = rho / previous * alpha / omega
         for i in range(len(r)):
             p[i] = r[i] + beta * (p[i] - omega * v[i])
-    return False
+    return rho, left
 
 
 @rule(inline=False)

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from caudate.core.compile import kernel
+from caudate.planning.prefetch import prefetch
 from caudate.tasks.arrays import read_only
 from caudate.tasks.mdp import MDP
 
@@ -130,6 +131,9 @@ def _gather(
         rewards[new] = model.rewards.flat[row]
         start[new + 1] = start[new] + (model.start[row + ONE] - model.start[row]) * (rewards[new] > -np.inf)
     for new in range(len(rows)):
+        soon = model.start[np.uint64(rows[min(new + 32, len(rows) - 1)])]
+        prefetch(model.target, soon)
+        prefetch(model.probability, soon)
         entry, filled = np.uint64(model.start[np.uint64(rows[new])]), np.uint64(start[new])
         while filled < start[new + 1]:
             target[filled], probability[filled] = model.target[entry], model.probability[entry]

@@ -16,11 +16,15 @@ def improve_properly(sweeper: Sweeper, least_scale: float) -> np.ndarray | None:
     """
     model, solver = sweeper.model, LinearSolver(sweeper.model)
     scale = least_scale = max(least_scale, model.rewards.max())
+    # Values beyond this take more steps than rounding can keep count of.
+    limit = max(least_scale, np.abs(model.rewards[np.isfinite(model.rewards)]).max()) / model.precision
     for _ in range(MOST_ROUNDS):
         toll = 32 * model.precision * scale
         sweeper.model = model.paying(model.rewards - toll)
         solver.solve(sweeper.model, sweeper.policy, sweeper.values)
-        found = max(least_scale, np.abs(sweeper.values).max())
+        found = np.abs(sweeper.values).max(initial=least_scale)
+        if not found <= limit:
+            break
         if not scale / 8 <= found <= 2 * scale:
             scale = found
             continue

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from caudate.core.errors import DivergenceError, InputError, check_count, check_number, unknown_name
+from caudate.core.errors import DivergenceError, InputError, check_count, check_memory, check_number, unknown_name
 from caudate.core.progress import progress
 from caudate.planning import discounted
 from caudate.planning.episodic import solve_episodic
@@ -116,6 +116,7 @@ def _model(task: MDP, settings: Mapping[str, Any]) -> Model:
     if max(task.rewards.max(), -task.rewards.min()) > LARGEST_REWARD:
         place = task.place(int(np.abs(task.rewards).argmax()))
         raise DivergenceError(f"{place}: a reward beyond {LARGEST_REWARD:g} could make the values overflow")
+    check_memory(f"solving {task.n_states:,} states", 8 * task.rewards.size + 100 * task.n_states)
     return Model.of(task, settings["gamma"])
 
 

@@ -6,12 +6,14 @@ import numpy as np
 
 from caudate.core.compile import kernel, rule
 from caudate.planning.model import FOUR, ONE, ROUNDOFF, THREE, TWO, Model
+from caudate.planning.prefetch import prefetch
 from caudate.planning.team import Team
 
 # A guard on every loop over policies. If it is ever reached, the error bound says so.
 MOST_ROUNDS = 2_000
 # A margin by which no action can beat another, unless that one is missing.
 KEEP_POLICY = 1e300
+AHEAD = np.uint64(256)
 
 
 class Estimate(NamedTuple):
@@ -28,12 +30,12 @@ class Change(NamedTuple):
 
     low: float  # the least and the greatest rise of any value
     high: float
-    scale: float  # no value was larger in magnitude, before or after
+    size: float  # the largest magnitude of any new value
     switched: int  # how many states took a new action
 
     @property
     def largest(self) -> float:
-        return max(-self.low, self.high)
+        return max(-self.low, self.high, 0.0)
 
 
 class Sweeper:
@@ -52,8 +54,8 @@ class Sweeper:
         """Back up every state from the old values. An action is replaced only by one that beats it by `margin`."""
         parts = self.team.share(_back_up, self.model, self.values, self.spare, self.q, self.policy, margin)
         self.values, self.spare = self.spare, self.values
-        low, high, scale, switched = zip(*parts, strict=True)
-        self.change = Change(min(low), max(high), max(scale), sum(switched))
+        low, high, size, switched = zip(*parts, strict=True)
+        self.change = Change(min(low), max(high), max(size), sum(switched))
         return self.change
 
     def sweep_in_place(self, margin: float = 0.0) -> Change:
@@ -65,7 +67,7 @@ class Sweeper:
     @property
     def rounding(self) -> float:
         """The most by which rounding moved a value in the last sweep."""
-        return self.model.precision * (self.change.scale + self.model.cancelled)
+        return self.model.precision * (self.change.size + self.change.largest + self.model.cancelled)
 
     @property
     def residual(self) -> float:
@@ -99,12 +101,15 @@ class Sweeper:
         return 0.0 if self.model.ends else gamma / (1 - gamma) * (low + high) / 2
 
 
-@rule
+@rule(reorder=True)
 def expected(model: Model, row: int, values: np.ndarray) -> float:
     """Σ p v over one row. Most rows are too short for vector instructions, so the sum is unrolled instead."""
     p, target = model.probability, model.target
     entry, last, total = np.uint64(model.start[np.uint64(row)]), np.uint64(model.start[np.uint64(row) + ONE]), 0.0
     while entry + FOUR <= last:
+        # Waiting for scattered values keeps the processor from reading ahead in the rows by itself.
+        prefetch(p, entry + AHEAD)
+        prefetch(target, entry + AHEAD)
         total += (p[entry] * values[target[entry]] + p[entry + ONE] * values[target[entry + ONE]]) + (
             p[entry + TWO] * values[target[entry + TWO]] + p[entry + THREE] * values[target[entry + THREE]]
         )
@@ -130,7 +135,7 @@ def _back_up(
 ) -> tuple[float, float, float, int]:
     """q(s, a) = r(s, a) + γ Σ p v(s') and v(s) = max q(s, a) (Bellman 1957)."""
     n_actions, rewards, q = np.uint64(q_table.shape[1]), model.rewards.flat, q_table.flat
-    low, high, scale, switched = np.inf, -np.inf, 0.0, 0
+    low, high, size, switched = np.inf, -np.inf, 0.0, 0
     row = np.uint64(first) * n_actions
     for state in range(np.uint64(first), np.uint64(stop)):
         best, own = -np.inf, row
@@ -143,8 +148,8 @@ def _back_up(
             while q[own + np.uint64(policy[state])] < best:
                 policy[state] += 1
         rise, new_values[state] = best - values[state], best
-        low, high, scale = rise if rise < low else low, _greater(rise, high), _greater(abs(best), scale)
-    return low, high, scale + max(-low, high, 0.0), switched
+        low, high, size = rise if rise < low else low, _greater(rise, high), _greater(abs(best), size)
+    return low, high, size, switched
 
 
 @rule
@@ -156,5 +161,5 @@ def _greater(a: float, b: float) -> float:
 @kernel
 def follow(chain: Model, values: np.ndarray, new_values: np.ndarray, first: int, stop: int) -> None:
     """v(s) = r(s) + γ Σ p v(s'), for a model with one action."""
-    for state in range(first, stop):
-        new_values[np.uint64(state)] = chain.rewards[np.uint64(state), 0] + chain.gamma * expected(chain, state, values)
+    for state in range(np.uint64(first), np.uint64(stop)):
+        new_values[state] = chain.rewards.flat[state] + chain.gamma * expected(chain, state, values)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 from caudate.core.parallel import heartbeat, split, worker_count
@@ -24,6 +25,9 @@ class Team(ThreadPoolExecutor):
         threads = min(self._workers, len(model.target) // ENTRIES_PER_THREAD)
         if threads <= 1:
             return [job(model, *arguments, 0, model.n_states)]
-        own, *others = split(model.n_states, threads)
-        shared = [self.submit(job, model, *arguments, part.start, part.stop) for part in others]
-        return [job(model, *arguments, own.start, own.stop), *(future.result() for future in shared)]
+        own, *others = (
+            partial(job, model, *arguments, part.start, part.stop) for part in split(model.n_states, threads)
+        )
+        offers = [(other, self.submit(other)) for other in others]
+        # On a busy machine a helper may not have started yet, and then its part is quicker done here.
+        return [own(), *(other() if offer.cancel() else offer.result() for other, offer in offers)]

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from caudate.core.errors import InputError, unknown_name
-from caudate.tasks.rows import SUM_TOLERANCE, Rows
+from caudate.tasks.rows import MOST_ENTRIES, SUM_TOLERANCE, Rows
 
 
 class Numbered(Sequence[str]):
@@ -136,9 +136,10 @@ def matrix_rows(transitions: Any) -> tuple[Rows, int, int]:
         matrix = matrix.tocsr()
         start, target, probability = matrix.indptr, matrix.indices, numbers("transitions", matrix.data)
     else:
-        entries = np.flatnonzero(matrix != 0)
-        start = np.searchsorted(entries, np.arange(0, matrix.size + 1, n_states))
-        target, probability = entries % n_states, matrix.ravel()[entries]
+        possible = matrix != 0
+        start = np.append(0, np.count_nonzero(possible, axis=2).cumsum())
+        start = start.astype(np.int32) if start[-1] <= MOST_ENTRIES else start
+        target, probability = np.broadcast_to(np.arange(n_states, dtype=np.int32), shape)[possible], matrix[possible]
     index = np.int32 if start.dtype == target.dtype == np.int32 else np.int64
     plain = map(np.ascontiguousarray, (start, target, probability), (index, index, float))
     return Rows(*map(read_only, plain)), n_states, (len(start) - 1) // n_states
