@@ -8,7 +8,7 @@ from llvmlite.binding import get_host_cpu_features
 
 from caudate.core.compile import rule
 from caudate.core.types.lanes import at_least, at_most, bits_differing, count_bits, load, pack, store, total
-from caudate.networks.perceptron import LANES, RELU, SIGMOID, Network, Workspace, padded
+from caudate.networks.perceptron import LANES, LINEAR, RELU, SIGMOID, Network, Workspace, padded
 
 # As many running sums as stay in registers.
 _WIDE = 128 if get_host_cpu_features().get("avx512f") else 64
@@ -54,16 +54,17 @@ def _list_active(work: Workspace, start: int, size: int, earlier: int) -> int:
 
 def _strip_adder(span: int) -> Callable[..., int]:
     @rule
-    def add_strips(weights: np.ndarray, matrix: int, width: int, done: int, work: Workspace, count: int) -> int:
-        """Add the listed rows to the sums, `span` columns at a time, and in pairs so that no addition waits."""
+    def add_strips(
+        weights: np.ndarray, matrix: int, width: int, done: int, work: Workspace, count: int, start: Any, above: int
+    ) -> int:
+        """Add the listed rows to `start`, `span` columns at a time, and in pairs so that no addition waits."""
         while done + span <= width:
-            sums = load(work.sums, done, span)
+            sums = load(start, done, span)
             for k in range(0, count, 2):
-                one = load(weights, matrix + done + work.active[k] * width, span) * work.strengths[k]
-                sums = sums + (
-                    load(weights, matrix + done + work.active[k + 1] * width, span) * work.strengths[k + 1] + one
-                )
-            store(work.sums, done, sums)
+                one = load(weights, matrix + done + work.active[k] * width, span)
+                two = load(weights, matrix + done + work.active[k + 1] * width, span)
+                sums = sums + (one * work.strengths[k] + two * work.strengths[k + 1])
+            store(work.units, above + done, sums)
             done += span
         return done
 
@@ -79,26 +80,50 @@ def forward(network: Network, work: Workspace, rows: int, alike: bool) -> None:
 
     Where the inputs are `alike`, as a position's moves are, the first layer's sums are updated from row to row.
     """
-    weights, stride, depth = network.weights, work.units.shape[1], len(network.sizes) - 1
+    depth = len(network.sizes) - 1
     for layer in range(depth):
-        size, width, matrix = network.sizes[layer], padded(network.sizes[layer + 1]), network.offsets[layer]
+        if layer > 0 and network.hidden == SIGMOID:
+            _sum_densely(network, work, layer, rows)
+        else:
+            _sum_sparsely(network, work, layer, rows, alike and layer == 0)
         activation = network.output if layer == depth - 1 else network.hidden
         for row in range(rows):
-            below, above = row * stride + work.columns[layer], row * stride + work.columns[layer + 1]
-            updating = alike and layer == 0 and row > 0
-            count = _list_active(work, below, size, below - stride if updating else -1)
-            for column in range(0, 0 if updating else width, LANES):
-                store(work.sums, column, load(weights, matrix + size * width + column, LANES))
-            done = _add_wide(weights, matrix, width, 0, work, count)
-            done = _add_medium(weights, matrix, width, done, work, count)
-            _add_narrow(weights, matrix, width, done, work, count)
-            for column in range(0, width, LANES):
-                values = load(work.sums, column, LANES)
-                if activation == RELU:
-                    values = at_least(values, 0)
-                elif activation == SIGMOID:
-                    values = _sigmoid(values)
-                store(work.units, above + column, values)
+            start = row * work.units.shape[1]
+            for unit in range(start + work.columns[layer + 1], start + work.columns[layer + 2], LANES):
+                sums = load(work.units, unit, LANES)
+                if activation != LINEAR:
+                    store(work.units, unit, at_least(sums, 0) if activation == RELU else _sigmoid(sums))
+
+
+@rule
+def _sum_sparsely(network: Network, work: Workspace, layer: int, rows: int, alike: bool) -> None:
+    size, width, matrix = network.sizes[layer], padded(network.sizes[layer + 1]), network.offsets[layer]
+    stride, biases = work.units.shape[1], network.weights[matrix + size * width :]
+    for row in range(rows):
+        below, above = row * stride + work.columns[layer], row * stride + work.columns[layer + 1]
+        updating = alike and row > 0
+        count = _list_active(work, below, size, below - stride if updating else -1)
+        start = work.units[row - 1, work.columns[1] :] if updating else biases
+        done = _add_wide(network.weights, matrix, width, 0, work, count, start, above)
+        done = _add_medium(network.weights, matrix, width, done, work, count, start, above)
+        _add_narrow(network.weights, matrix, width, done, work, count, start, above)
+
+
+@rule
+def _sum_densely(network: Network, work: Workspace, layer: int, rows: int) -> None:
+    """Sigmoid units are never zero. Four rows share each load of the weights; the last row stands in for any missing."""
+    size, width, stride = network.sizes[layer], padded(network.sizes[layer + 1]), work.units.shape[1]
+    for first in range(0, rows, 4):
+        block = first, min(first + 1, rows - 1), min(first + 2, rows - 1), min(first + 3, rows - 1)
+        for column in range(0, width, LANES):
+            a = b = c = d = load(network.weights, network.offsets[layer] + size * width + column, LANES)
+            for unit in range(size):
+                weights = load(network.weights, network.offsets[layer] + unit * width + column, LANES)
+                below = np.uint64(work.columns[layer] + unit)
+                a, b = a + weights * work.units[block[0], below], b + weights * work.units[block[1], below]
+                c, d = c + weights * work.units[block[2], below], d + weights * work.units[block[3], below]
+            for row, sums in zip(block, (a, b, c, d)):  # noqa: B905
+                store(work.units, row * stride + work.columns[layer + 1] + column, sums)
 
 
 @rule(inline=False)
