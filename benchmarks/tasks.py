@@ -1,13 +1,14 @@
-"""Loading tasks, reading tables and the Gymnasium bridge, in CPU time: python benchmarks/tasks.py"""
+"""Loading tasks, reading tables and the Gymnasium bridge."""
 
 import random
 import tempfile
-import time
+from functools import partial
 from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pandas as pd
+import timing
 
 import caudate as cd
 from caudate.core.tables import read_table
@@ -15,27 +16,23 @@ from caudate.core.tables import read_table
 STEPS = 20_000
 
 
-def seconds(job):
-    """The best of three calls, so that compiling does not count."""
-    spent = []
-    for _ in range(3):
-        began = time.process_time()
-        job()
-        spent.append(time.process_time() - began)
-    return min(spent)
-
-
-def files(folder):
-    generator, rows = np.random.default_rng(0), np.arange(10**6)
-    drawing = np.where(generator.random((1000, 1000)) < 0.1, "#", ".")
+def maze():
+    drawing = np.where(np.random.default_rng(0).random((1000, 1000)) < 0.1, "#", ".")
     drawing[0, 0], drawing[-1, -1] = "S", "G"
-    (maze := folder / "maze.txt").write_text("\n".join(map("".join, drawing)))
-    print(f"1000 x 1000 maze with slip: {seconds(lambda: cd.load_task(maze, slip=0.2)):.2f} s")
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "maze.txt")).write_text("\n".join(map("".join, drawing)))
+        jobs = {f"slip {slip}": partial(cd.load_task, path, slip=slip) for slip in (0, 0.2)}
+        timing.report("Loading a 1000 x 1000 maze", timing.race(jobs), ratios=False)
 
+
+def table():
+    generator, rows = np.random.default_rng(0), np.arange(10**6)
     trials = {"subject": rows // 200, "choice": generator.choice(["left", "right"], len(rows)), "reward": rows % 2}
-    pd.DataFrame(trials | {"rt": generator.random(len(rows)).round(3)}).to_csv(path := folder / "t.csv", index=False)
-    ours, theirs = seconds(lambda: read_table(path).typed()), seconds(lambda: pd.read_csv(path))
-    print(f"A million rows: {ours:.2f} s; pandas.read_csv {theirs:.2f} s")
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, "trials.csv")
+        pd.DataFrame(trials | {"rt": generator.random(len(rows)).round(3)}).to_csv(path, index=False)
+        jobs = {"caudate": lambda: read_table(path).typed(), "pandas.read_csv": lambda: pd.read_csv(path)}
+        timing.report("Reading a million rows", timing.race(jobs))
 
 
 def wander(env):
@@ -45,18 +42,18 @@ def wander(env):
             env.reset()
 
 
-def bridge():
-    ours, theirs = (gymnasium.make(name) for name in ("caudate.envs:caudate/cliff-walking-v0", "CliffWalking-v1"))
-    rates = [STEPS / seconds(lambda env=env: wander(env)) for env in (ours, theirs)]
-    print("The cliff as an environment: {:,.0f} steps/s; Gymnasium's {:,.0f}".format(*rates))
+def environment():
+    ids = {"caudate": "caudate.envs:caudate/cliff-walking-v0", "Gymnasium": "CliffWalking-v1"}
+    jobs = {name: partial(wander, gymnasium.make(each)) for name, each in ids.items()}
+    timing.report(f"{STEPS:,} random steps on the cliff, through gymnasium.make", timing.race(jobs))
+
+
+def stepped():
     for name, features in (("Blackjack-v1", None), ("MountainCar-v0", "tiles")):
         task = cd.load_task(f"gym:{name}", features=features)
-        learning = seconds(lambda task=task: cd.simulate("q-learning", task, steps=STEPS))
-        bare = seconds(lambda task=task: wander(task.env))
-        print(f"Q-learning on {name}: {STEPS / learning:,.0f} steps/s; the environment alone {STEPS / bare:,.0f}")
+        jobs = {"Q-learning": partial(cd.simulate, "q-learning", task, steps=STEPS), "alone": partial(wander, task.env)}
+        timing.report(f"{STEPS:,} steps of {name}", timing.race(jobs))
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as scratch:
-        files(Path(scratch))
-    bridge()
+    timing.main({"maze": maze, "table": table, "environment": environment, "stepped": stepped}, __doc__)

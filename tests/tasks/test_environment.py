@@ -52,12 +52,11 @@ def test_an_action_that_is_not_on_offer_never_reaches_the_task():
     task = cd.MDP.from_outcomes([0, 1, 1], [0, 0, 1], [1, 0, 0], [1, 1, 1], [1, 2, 3], n_states=2, n_actions=2, start=0)
     env = cd.as_env(task)
     assert env.reset(seed=0)[1]["action_mask"].tolist() == [1, 0]
-    for action, message in ((1, "not on offer"), (2, "from 0 to 1"), (0.5, "from 0 to 1")):
-        with pytest.raises(cd.InputError, match=message):
+    for action in (2, -1, 0.5):
+        with pytest.raises(cd.InputError, match="from 0 to 1"):
             env.step(action)
-    check_env(env := cd.as_env(task, unavailable=-9), skip_render_check=True)
-    env.reset()
-    assert env.step(1)[:2] == (0, -9)
+    state, reward, *_, info = env.step(1)
+    assert (state, reward, info["action"]) == (1, 1, 0)
 
 
 def test_a_users_task_that_leaves_its_states_is_stopped():
