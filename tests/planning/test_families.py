@@ -57,7 +57,7 @@ def test_large_values_are_refined_to_the_tolerance():
 
 
 def test_the_direct_solver_takes_over_when_the_iteration_fails(monkeypatch):
-    monkeypatch.setattr(linear.LinearSolver, "attempt", lambda *given: False)
+    monkeypatch.setattr(linear.LinearSolver, "attempt", lambda *given, **named: False)
     problem = families.tandem(40)
     assert_agrees(cd.solve(cd.MDP.from_arrays(*problem), 0.99), *problem)
 

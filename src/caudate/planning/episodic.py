@@ -55,7 +55,7 @@ def _homeward_order(model: Model, names: Sequence[str]) -> np.ndarray:
     if len(order) < going.sum():
         going[order] = False
         raise DivergenceError(
-            f"at gamma 1 every episode must be able to end, and none does from state {names[going.argmax()]!r}; "
+            f"at gamma 1 every episode must be able to end, and none does from state {names[int(going.argmax())]!r}; "
             "use a gamma below 1 or a horizon"
         )
     return order

@@ -5,7 +5,6 @@ The factorisation is exact for a queue, and for any policy that only moves up or
 """
 
 import math
-from typing import NamedTuple
 
 import numpy as np
 
@@ -13,6 +12,7 @@ from caudate.core.compile import kernel, rule
 from caudate.core.parallel import heartbeat
 from caudate.planning.model import ONE, ROUNDOFF, Model
 from caudate.planning.sweeps import expected
+from caudate.tasks.rows import Rows
 
 # A pivot is kept above this share of its diagonal entry. Smaller ones make the iteration unstable.
 LEAST_PIVOT = 0.2
@@ -22,19 +22,13 @@ RELAXATION = 0.7
 ENTRIES_AT_A_TIME = 30_000_000
 
 
-class _Triangle(NamedTuple):
-    start: np.ndarray
-    target: np.ndarray
-    probability: np.ndarray
-
-
 class LinearSolver:
     """Evaluates one policy after another on models of one shape, in the same memory."""
 
     def __init__(self, model: Model) -> None:
         n_states, room = model.n_states, min(len(model.target), model.n_states * model.widest)
         self._lower, self._upper = (
-            _Triangle(np.zeros(n_states + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)) for _ in range(2)
+            Rows(np.zeros(n_states + 1, np.uint32), np.empty(room, np.uint32), np.empty(room)) for _ in range(2)
         )
         self._work = np.empty((9, n_states))
         self._most_steps = 100 + math.isqrt(n_states)
@@ -107,8 +101,8 @@ def _factorise(
     model: Model,
     policy: np.ndarray,
     values: np.ndarray,
-    lower: _Triangle,
-    upper: _Triangle,
+    lower: Rows,
+    upper: Rows,
     work: np.ndarray,
 ) -> float:
     """Split I - γP, each row over its pivot, into D - L - U, and pass the residual through (I - L)⁻¹.
@@ -149,7 +143,7 @@ def _factorise(
 
 
 @rule
-def _scale_row(triangle: _Triangle, row: int, last: int, scale: float) -> None:
+def _scale_row(triangle: Rows, row: np.uint64, last: np.uint64, scale: float) -> None:
     entry, triangle.start[row + ONE] = np.uint64(triangle.start[row]), last
     while entry < last:
         triangle.probability[entry] *= scale
@@ -167,9 +161,7 @@ def _begin(work: np.ndarray, size: float) -> float:
 
 
 @kernel(reorder=True)
-def _iterate(
-    lower: _Triangle, upper: _Triangle, work: np.ndarray, rho: float, goal: float, steps: int
-) -> tuple[float, float]:
+def _iterate(lower: Rows, upper: Rows, work: np.ndarray, rho: float, goal: float, steps: int) -> tuple[float, float]:
     """BiCGSTAB, in van der Vorst's letters. Returns ρ and the square of the residual that is left."""
     diagonal, r, x, shadow, p = work[0], work[1], work[2], work[3], work[4]
     v, t, lifted, scratch = work[5], work[6], work[7], work[8]
@@ -177,11 +169,13 @@ def _iterate(
     for _ in range(steps):
         _apply(lower, upper, diagonal, p, lifted, scratch, v)
         alpha = rho / _dot(shadow, v)
-        if (left := _advance(x, r, alpha, lifted, v)) <= goal:
+        left = _advance(x, r, alpha, lifted, v)
+        if left <= goal:
             break
         _apply(lower, upper, diagonal, r, lifted, scratch, t)
         omega = _dot(t, r) / _dot(t, t)
-        if not goal < (left := _advance(x, r, omega, lifted, t)) < np.inf:
+        left = _advance(x, r, omega, lifted, t)
+        if not goal < left < np.inf:
             break
         previous, rho = rho, _dot(shadow, r)
         beta = rho / previous * alpha / omega
@@ -192,8 +186,8 @@ def _iterate(
 
 @rule(inline=False)
 def _apply(
-    lower: _Triangle,
-    upper: _Triangle,
+    lower: Rows,
+    upper: Rows,
     diagonal: np.ndarray,
     given: np.ndarray,
     lifted: np.ndarray,
@@ -202,10 +196,10 @@ def _apply(
 ) -> None:
     """lifted = (I - U)⁻¹ given, and product = (I - L)⁻¹ (D - L - U) lifted."""
     for state in range(len(given) - 1, -1, -1):
-        lifted[np.uint64(state)] = given[np.uint64(state)] + expected(upper, state, lifted)  # type: ignore[arg-type]
+        lifted[np.uint64(state)] = given[np.uint64(state)] + expected(upper, state, lifted)
     for state in range(len(given)):
         own = given[state] + (diagonal[state] - 2) * lifted[state]
-        scratch[state] = own + expected(lower, state, scratch)  # type: ignore[arg-type]
+        scratch[state] = own + expected(lower, state, scratch)
         product[state] = lifted[state] + scratch[state]
 
 

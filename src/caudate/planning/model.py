@@ -139,8 +139,8 @@ def _gather(
             target[filled], probability[filled] = model.target[entry], model.probability[entry]
             entry, filled = entry + ONE, filled + ONE
     if len(number):
-        for filled in range(start[len(rows)]):
-            target[filled] = number[target[filled]]
+        for each in range(start[len(rows)]):
+            target[each] = number[target[each]]
 
 
 @kernel

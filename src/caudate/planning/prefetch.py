@@ -6,7 +6,7 @@ from llvmlite import ir
 from numba import extending, types
 
 
-def prefetch(array: Any, index: int) -> None:
+def prefetch(array: Any, index: Any) -> None:
     """Start loading `array[index]`. An index out of range does no harm, and in plain Python nothing happens."""
 
 

@@ -8,6 +8,7 @@ from caudate.core.compile import kernel, rule
 from caudate.planning.model import FOUR, ONE, ROUNDOFF, THREE, TWO, Model
 from caudate.planning.prefetch import prefetch
 from caudate.planning.team import Team
+from caudate.tasks.rows import Rows
 
 # A guard on every loop over policies. If it is ever reached, the error bound says so.
 MOST_ROUNDS = 2_000
@@ -102,7 +103,7 @@ class Sweeper:
 
 
 @rule(reorder=True)
-def expected(model: Model, row: int, values: np.ndarray) -> float:
+def expected(model: Model | Rows, row: int | np.uint64, values: np.ndarray) -> float:
     """Σ p v over one row. Most rows are too short for vector instructions, so the sum is unrolled instead."""
     p, target = model.probability, model.target
     entry, last, total = np.uint64(model.start[np.uint64(row)]), np.uint64(model.start[np.uint64(row) + ONE]), 0.0

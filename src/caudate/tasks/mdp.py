@@ -128,7 +128,8 @@ class MDP(SampledTask):
         staying = np.flatnonzero(np.repeat(self.terminal, self.n_actions))
         counts[staying] = 1
         columns = (next_state.view(np.int32), probability, reward, ends)
-        gaps, stay = start[staying].astype(int), (staying // self.n_actions, 1.0, 0.0, True)
+        gaps = start[staying].astype(int)
+        stay: tuple[ArrayLike, ...] = (staying // self.n_actions, 1.0, 0.0, True)
         filled = (np.insert(column, gaps, fill) for column, fill in zip(columns, stay, strict=True))
         return Outcomes(*map(read_only, (np.append(0, np.cumsum(counts, dtype=np.int64)), *filled)))
 
