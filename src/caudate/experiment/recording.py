@@ -22,6 +22,8 @@ class StepTable:
     offered_N, next_offered_N and forgone_N. The sizes come from `task`, or else from the table.
     """
 
+    name = "these steps"
+
     def __init__(self, steps: pd.DataFrame, task: Any = None) -> None:
         if not hasattr(steps, "columns") or not len(steps):
             raise InputError("the steps must be a DataFrame with at least one row")

@@ -131,6 +131,7 @@ def _replay_table(
     workers: int | None,
 ) -> Replayed:
     cls = assemble(learner, params or {}, choice)
+    cls.check_task(table)
     known = settable(cls)
     values = {name: declared.default for name, declared in known.items()}
     recording = table.recording()._replace(features=checked_features(features, table.n_states, cls))

@@ -52,8 +52,9 @@ class Trials:
 
     @cached_property
     def rows(self) -> pd.DataFrame:
-        """The input's own rows, in its order."""
-        return self.table.typed()
+        """The input's own rows, in its order. A DataFrame's keep their index."""
+        is_a_frame = not self.settings.get("files") and type(self.table) is Table
+        return self.table.frame if is_a_frame else self.table.typed()
 
     @cached_property
     def session(self) -> np.ndarray:
@@ -70,6 +71,11 @@ class Trials:
     @property
     def n_stages(self) -> int:
         return len(self.row_of) // len(self)
+
+    @property
+    def single_steps(self) -> bool:
+        """Whether every choice ends its episode."""
+        return bool(self.recording.rows["ended"].all())
 
     @property
     def stage(self) -> np.ndarray:

@@ -50,6 +50,7 @@ def assemble(source: Any, given: Collection[str] = (), choice: str | None = None
     if unknown := sorted(name for name in extra if public_name(name) not in known):
         under = f" with {choice} choice" if unknown[0] in ("beta", "epsilon", "lapse") else ""
         raise unknown_name(f"parameter of {learner_name(learner)}{under}", unknown[0], known)
+    extra |= {"lapse"} & settable(learner).keys()  # Declaring a lapse gives it a default; the add-on applies it.
     return _joined(learner, choice, tuple(add_on for add_on in possible if extra & settable(add_on).keys()))
 
 

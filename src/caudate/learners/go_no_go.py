@@ -1,0 +1,50 @@
+from typing import Any
+
+from caudate.core.errors import InputError
+from caudate.core.fields import Memory, Parameter, Signal
+from caudate.learners.protocol import Learner, State, Transition
+
+GO = 1
+
+
+class GoNoGo(Learner):
+    """Instrumental learning with a Pavlovian pull to act where reward is expected (Guitart-Masip et al. 2012).
+
+    The first option is no-go and the second is go.
+    """
+
+    choice = "logits"
+    alpha = Parameter(0.2, 0, 1, "learning rate")
+    rho = Parameter(4.0, 0, meaning="sensitivity: what a reward of 1 is worth", reward_power=-1, usual=(0, 30))
+    go_bias = Parameter(0.3, meaning="added to the weight of going", usual=(-5, 5))
+    pavlovian = Parameter(
+        0.3, meaning="share of the stimulus's value that is added to the weight of going", usual=(-2, 2)
+    )
+    lapse = Parameter(0.05, 0, 1, "probability of a choice made at random")
+    q = Memory("state", "action")
+    stimulus = Memory("state", meaning="each stimulus's value, whatever is done")
+    action_value = Signal("the chosen action's value")
+    stimulus_value = Signal("the stimulus's value")
+    stimulus_error = Signal("the error in the stimulus's value")
+
+    @classmethod
+    def check_task(cls, task: Any) -> None:
+        if task.n_actions != 2:
+            raise InputError(f"{cls.name} needs two options, no-go and go, not the {task.n_actions} of {task.name}")
+        if task.n_states < 2:
+            raise InputError(
+                f"{cls.name} needs two or more stimuli, unlike {task.name}; use the task go-no-go, or name the column "
+                "of stimuli with --state"
+            )
+
+    def choose(self, state: State, action: int) -> float:
+        return self.q[state, action] + (self.go_bias + self.pavlovian * self.stimulus[state] if action == GO else 0.0)
+
+    def error(self, t: Transition) -> float:
+        self.action_value, self.stimulus_value = self.q[t.state, t.action], self.stimulus[t.state]
+        self.stimulus_error = self.rho * t.reward - self.stimulus[t.state]
+        return self.rho * t.reward - self.q[t.state, t.action]
+
+    def update(self, t: Transition, delta: float) -> None:
+        self.q[t.state, t.action] += self.alpha * delta
+        self.stimulus[t.state] += self.alpha * self.stimulus_error
