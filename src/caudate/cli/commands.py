@@ -12,6 +12,7 @@ COMMANDS: dict[str, str] = {
     "list": "listing:list_names",
     "solve": "solve:solve",
     "run": "run:run",
+    "data": "data:data",
     "train backgammon": "games:train_backgammon",
     "train tic-tac-toe": "games:train_tic_tac_toe",
     "train game": "games:train_game",
