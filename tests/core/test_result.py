@@ -133,6 +133,19 @@ def test_text_stays_text_in_a_spreadsheet(tmp_path, dtype):
     assert list(table["=name"]) == texts, "the caller's table is unchanged"
 
 
+def test_a_table_of_every_kind_of_column_reads_back(tmp_path):
+    table = pd.DataFrame({"x": [0.1 + 0.2, -np.inf], "n": [2**62, -1], "ok": [True, False], "name": ["a", None]})
+    odd = {"mixed": [1, "b"], "day": pd.to_datetime(["2020-01-02", None]), "none": None, "count": pd.array([None, 3])}
+    write_csv(table.assign(**odd), tmp_path / "table.tsv", "\t")
+    assert (tmp_path / "table.tsv").read_text().splitlines() == [
+        "x\tn\tok\tname\tmixed\tday\tnone\tcount",
+        "0.30000000000000004\t4611686018427387904\ttrue\ta\t1\t2020-01-02\t\t",
+        "-inf\t-1\tfalse\t\tb\t\t\t3",
+    ]
+    write_csv(table.head(0), tmp_path / "empty.csv")
+    assert (tmp_path / "empty.csv").read_text() == "x,n,ok,name\n"
+
+
 def test_text_stays_text_in_pages(tmp_path):
     markup = "<b>bold</b>"
     result = Scores({"t": pd.DataFrame({markup: [markup]})}, {markup: {markup: markup}}, text=f"{markup}\n{markup}")

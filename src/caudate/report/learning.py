@@ -40,14 +40,17 @@ def performance(runs: Simulation) -> list[str]:
 
 
 def best_setting(runs: Simulation) -> int:
+    """The one that ended with the most reward in an episode, and among equals the most in a step."""
     if only_predicts(runs) and "final_error" in runs.runs:
         return int(runs.setting_means(runs.runs["final_error"].to_numpy()).argmin())
-    return int(runs.setting_means(runs.runs["final_reward"].to_numpy()).argmax())
+    earned = runs.setting_means(runs.runs[["final_reward", "final_return"]].fillna(-np.inf).to_numpy())
+    return int(np.lexsort(earned.T)[-1])
 
 
 def setting_label(runs: Simulation, setting: int, names: Sequence[str] | None = None) -> str:
     values = {name: runs.swept[name][setting * runs.course.runs_each] for name in names or runs.swept}
-    return ", ".join(f"{_SYMBOLS.get(name, name)} = {_worded(value)}" for name, value in values.items())
+    group = [shortened(values.pop("treatment"), 32)] if "treatment" in values else []
+    return ", ".join([f"{_SYMBOLS.get(name, name)} = {_worded(value)}" for name, value in values.items()] + group)
 
 
 def curve_plot(runs: Simulation, name: str, subject: str, shown: Sequence[str]) -> Plot:
@@ -64,7 +67,7 @@ def sweep_plot(runs: Simulation) -> Plot:
     judged = ["error"] if "error" in runs.curve else []
     shown = judged if judged and only_predicts(runs) else [*performance(runs)[:1], *judged]
     caption = f"Each setting, averaged over the whole of learning{_sample(runs)}."
-    return Plot("sweep", caption, partial(_draw_sweep, runs=runs, shown=shown), _size(len(shown), legend=True))
+    return Plot("sweep", caption, partial(_draw_sweep, runs=runs, shown=shown), _size(len(shown), legend=len(runs.swept) > 1))
 
 
 def _draw_curves(figure: Figure, runs: Simulation, shown: Sequence[str], settings: np.ndarray) -> None:

@@ -33,7 +33,7 @@ _WIDE = (6.4, 2.9)
 def plots(runs: Simulation) -> Iterator[Plot]:
     yield from _over_time(runs)
     setting = learning.best_setting(runs)
-    which = f" The setting is the best one: {learning.setting_label(runs, setting)}." if runs.swept else ""
+    which = f" This is the setting that ended best: {learning.setting_label(runs, setting)}." if runs.swept else ""
     yield learning.curve_plot(runs, "prediction-errors", "Prediction errors", ["prediction_error", "surprise"])
     for plot in chain(_learned(runs, setting), _recorded(runs, setting)):
         yield replace(plot, caption=plot.caption + which)
