@@ -67,7 +67,9 @@ def sweep_plot(runs: Simulation) -> Plot:
     judged = ["error"] if "error" in runs.curve else []
     shown = judged if judged and only_predicts(runs) else [*performance(runs)[:1], *judged]
     caption = f"Each setting, averaged over the whole of learning{_sample(runs)}."
-    return Plot("sweep", caption, partial(_draw_sweep, runs=runs, shown=shown), _size(len(shown), legend=len(runs.swept) > 1))
+    return Plot(
+        "sweep", caption, partial(_draw_sweep, runs=runs, shown=shown), _size(len(shown), legend=len(runs.swept) > 1)
+    )
 
 
 def _draw_curves(figure: Figure, runs: Simulation, shown: Sequence[str], settings: np.ndarray) -> None:
@@ -126,7 +128,7 @@ def _scale(axes: Axes, measure: str) -> None:
     least, typical, most = np.percentile(np.abs(means), [0, 50, 100])
     if most > _LOGARITHMIC_SPAN * typical and least > most * 1e-9:
         axes.set_yscale("symlog", linthresh=least / 100)
-        axes.set_ylim(sorted(np.sign(means[0]) * np.array([least / 1.3, most * 1.3])))
+        axes.set_ylim(*sorted(np.sign(means[0]) * np.array([least / 1.3, most * 1.3])))
         steps = (1, 2, 5) if most < 300 * least else (1,)
         axes.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=least / 100, subs=steps))
 

@@ -139,9 +139,14 @@ def _draw_arrows(axes: Axes, layout: Layout, shares: np.ndarray, colours: np.nda
     reach = shares[state, action] / shares[state].max(axis=1) * np.where(alone, 0.5, 0.3 if labelled else 0.4)
     move = layout.arrows[action] * (stride * reach)[:, None]
     tail = layout.cells[state] - move * alone[:, None] / 2 - (0.08 * labelled, 0)
-    shape = {"width": (0.035 if labelled else 0.06) * stride, "headwidth": 4, "headlength": 4, "headaxislength": 3.6}
+    shape: dict[str, Any] = {
+        "width": (0.035 if labelled else 0.06) * stride,
+        "headwidth": 4,
+        "headlength": 4,
+        "headaxislength": 3.6,
+    }
     in_cells: dict[str, Any] = {"angles": "xy", "scale_units": "xy", "units": "xy", "scale": 1}
-    axes.quiver(*tail.T[::-1], *move.T[::-1], color=list(colours[state]), **(in_cells | shape))
+    axes.quiver(*tail.T[::-1], *move.T[::-1], color=list(colours[state]), **in_cells, **shape)
 
 
 def _legible(image: AxesImage, values: np.ndarray) -> np.ndarray:
