@@ -13,6 +13,9 @@ COMMANDS: dict[str, str] = {
     "solve": "solve:solve",
     "run": "run:run",
     "data": "data:data",
+    "fit": "fit:fit",
+    "compare": "fit:compare",
+    "recover": "fit:recover",
     "train backgammon": "games:train_backgammon",
     "train tic-tac-toe": "games:train_tic_tac_toe",
     "train game": "games:train_game",
@@ -42,9 +45,10 @@ def build(names: Sequence[str]) -> Any:
         group, _, word = name.rpartition(" ")
         if group not in groups:
             groups[group] = typer.Typer(rich_markup_mode=None)
-            app.add_typer(groups[group], name=group, help=GROUPS[group])
+            app.add_typer(groups[group], name=group, help=GROUPS[group], short_help=GROUPS[group])
         module, function = COMMANDS[name].split(":")
-        groups[group].command(word)(getattr(importlib.import_module(f"caudate.cli.{module}"), function))
+        command = getattr(importlib.import_module(f"caudate.cli.{module}"), function)
+        groups[group].command(word, short_help=(command.__doc__ or "").partition("\n")[0])(command)
     return typer.main.get_command(app)
 
 
