@@ -5,10 +5,11 @@ from functools import partial
 
 import numpy as np
 
+from caudate.planning.chain import Chain
 from caudate.planning.linear import LinearSolver
 from caudate.planning.model import ROUNDOFF, Model
 from caudate.planning.ordering import Predecessors, Renumbering, homeward_policy, successors_first
-from caudate.planning.sweeps import MOST_ROUNDS, Estimate, Sweeper, follow
+from caudate.planning.sweeps import MOST_ROUNDS, Estimate, Sweeper
 from caudate.planning.team import Team
 from caudate.tasks.arrays import read_only
 
@@ -96,7 +97,7 @@ def _reduction(sweeper: Sweeper, tolerance: float) -> float:
     """How much of its error to take off a policy's values: little while it is changing, unless sweeps are dear."""
     share = sweeper.change.switched / sweeper.model.n_states
     return max(
-        min(share, 0.1) ** max(1, sweeper.model.rewards.shape[1] / 5),
+        min(4 * share, 0.25) ** max(1, sweeper.model.rewards.shape[1] / 5),
         0.3 * sweeper.enough(tolerance) / sweeper.residual,
         1e-10,
     )
@@ -112,28 +113,13 @@ def _scattered(model: Model) -> bool:
 
 def _by_sweeps(sweeper: Sweeper, tolerance: float, slowest: float) -> bool:
     """Evaluate by plain sweeps, for as long as each cuts the residual by the factor `slowest` or more."""
+    chain = Chain(sweeper)
     for _ in range(30):
-        if sweeper.settled(tolerance):
-            break
-        quick = _follow(sweeper, _reduction(sweeper, tolerance) * sweeper.residual, slowest)
+        quick = chain.follow(_reduction(sweeper, tolerance) * sweeper.residual, slowest)
         sweeper.sweep()
-        if not quick:
+        if not quick or sweeper.settled(tolerance):
             break
     return sweeper.settled(tolerance)
-
-
-def _follow(sweeper: Sweeper, goal: float, slowest: float) -> bool:
-    """Sweep under the policy until the residual is down to `goal`, unless it falls too slowly."""
-    chain, residual = sweeper.model.following(sweeper.policy), sweeper.residual
-    while residual > goal:
-        for _ in range(4):
-            sweeper.team.share(follow, chain, sweeper.values, sweeper.spare)
-            sweeper.values, sweeper.spare = sweeper.spare, sweeper.values
-        rise = np.subtract(sweeper.values, sweeper.spare, out=sweeper.spare)
-        previous, residual = residual, np.abs(rise).max() if chain.ends else np.ptp(rise[:-1]) / 2
-        if residual > max(slowest**4 * previous, goal):
-            return False
-    return True
 
 
 def _by_solves(sweeper: Sweeper, tolerance: float, scattered: bool) -> bool:

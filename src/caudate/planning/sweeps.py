@@ -14,7 +14,7 @@ from caudate.tasks.rows import Rows
 MOST_ROUNDS = 2_000
 # A margin by which no action can beat another, unless that one is missing.
 KEEP_POLICY = 1e300
-AHEAD = np.uint64(256)
+SHORT, AHEAD = np.uint64(16), np.uint64(256)
 
 
 class Estimate(NamedTuple):
@@ -53,7 +53,8 @@ class Sweeper:
 
     def sweep(self, margin: float = 0.0) -> Change:
         """Back up every state from the old values. An action is replaced only by one that beats it by `margin`."""
-        parts = self.team.share(_back_up, self.model, self.values, self.spare, self.q, self.policy, margin)
+        model, arrays = self.model, (self.values, self.spare, self.q, self.policy)
+        parts = self.team.share(_back_up, model.n_states, len(model.target), model, *arrays, margin)
         self.values, self.spare = self.spare, self.values
         low, high, size, switched = zip(*parts, strict=True)
         self.change = Change(min(low), max(high), max(size), sum(switched))
@@ -102,15 +103,15 @@ class Sweeper:
         return 0.0 if self.model.ends else gamma / (1 - gamma) * (low + high) / 2
 
 
-@rule(reorder=True)
+@rule
 def expected(model: Model | Rows, row: int | np.uint64, values: np.ndarray) -> float:
     """Σ p v over one row. Most rows are too short for vector instructions, so the sum is unrolled instead."""
     p, target = model.probability, model.target
     entry, last, total = np.uint64(model.start[np.uint64(row)]), np.uint64(model.start[np.uint64(row) + ONE]), 0.0
-    while entry + FOUR <= last:
-        # Waiting for scattered values keeps the processor from reading ahead in the rows by itself.
+    if last < entry + SHORT:  # Waiting for scattered values keeps the processor from reading ahead by itself.
         prefetch(p, entry + AHEAD)
         prefetch(target, entry + AHEAD)
+    while entry + FOUR <= last:
         total += (p[entry] * values[target[entry]] + p[entry + ONE] * values[target[entry + ONE]]) + (
             p[entry + TWO] * values[target[entry + TWO]] + p[entry + THREE] * values[target[entry + THREE]]
         )
@@ -157,10 +158,3 @@ def _back_up(
 def _greater(a: float, b: float) -> float:
     """One instruction, which `max` with its care for NaN is not."""
     return a if a > b else b
-
-
-@kernel
-def follow(chain: Model, values: np.ndarray, new_values: np.ndarray, first: int, stop: int) -> None:
-    """v(s) = r(s) + γ Σ p v(s'), for a model with one action."""
-    for state in range(np.uint64(first), np.uint64(stop)):
-        new_values[state] = chain.rewards.flat[state] + chain.gamma * expected(chain, state, values)

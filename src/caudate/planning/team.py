@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from caudate.core.parallel import heartbeat, split, worker_count
-from caudate.planning.model import Model
 
 # With fewer entries than this, waking a thread costs more than it saves.
 ENTRIES_PER_THREAD = 200_000
@@ -19,15 +18,13 @@ class Team(ThreadPoolExecutor):
         self._workers = worker_count(workers)
         super().__init__(self._workers)
 
-    def share(self, job: Callable[..., Any], model: Model, *arguments: Any) -> list[Any]:
-        """`job(model, *arguments, first, stop)` for stretches that together cover the states."""
+    def share(self, job: Callable[..., Any], n_states: int, n_entries: int, *arguments: Any) -> list[Any]:
+        """`job(*arguments, first, stop)` for stretches that together cover the states."""
         heartbeat()
-        threads = min(self._workers, len(model.target) // ENTRIES_PER_THREAD)
+        threads = min(self._workers, n_entries // ENTRIES_PER_THREAD)
         if threads <= 1:
-            return [job(model, *arguments, 0, model.n_states)]
-        own, *others = (
-            partial(job, model, *arguments, part.start, part.stop) for part in split(model.n_states, threads)
-        )
+            return [job(*arguments, 0, n_states)]
+        own, *others = (partial(job, *arguments, part.start, part.stop) for part in split(n_states, threads))
         offers = [(other, self.submit(other)) for other in others]
         # On a busy machine a helper may not have started yet, and then its part is quicker done here.
         return [own(), *(other() if offer.cancel() else offer.result() for other, offer in offers)]
