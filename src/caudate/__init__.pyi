@@ -13,9 +13,12 @@ from .experiment.schedule import Schedule as Schedule
 from .experiment.simulate import simulate as simulate
 from .experiment.simulation import Simulation as Simulation
 from .fitting.datasets import load_data as load_data
+from .fitting.comparison import compare as compare
 from .fitting.design import simulate_trials as simulate_trials
+from .fitting.estimation import fit as fit
 from .fitting.events import write_events as write_events
 from .fitting.reading import read_trials as read_trials
+from .fitting.recovery import recover as recover
 from .fitting.trial_table import replay as replay
 from .fitting.trials import Trials as Trials
 from .games.catalogue import load_player as load_player

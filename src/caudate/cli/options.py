@@ -21,6 +21,16 @@ Task = Annotated[
     str,
     typer.Argument(metavar="TASK", help="A name from `caudate list`, gym:ID, a maze or table file, or FILE.py:NAME."),
 ]
+Treat = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--treat",
+        metavar="WORDS",
+        help="A group to set beside an untreated control: 'lesion PART', parkinson, levodopa, bursts=0.5, "
+        "'stimulate at reward on trials 20-40'. Give it once for each group.",
+        show_default=False,
+    ),
+]
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="The same seed gives the same result.")]
 Workers = Annotated[int | None, typer.Option("--workers", metavar="N", help="Cores to use.  [default: all]")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what --out already holds.")]
@@ -42,7 +52,7 @@ def assignments(given: Iterable[str] | None, option: str = "--set") -> dict[str,
     values: dict[str, Any] = {}
     for assignment in given or ():
         name, _, text = (part.strip() for part in assignment.partition("="))
-        items = [item.strip() for item in _COMMA_OUTSIDE_BRACKETS.split(text)]
+        items = listed(text)
         if not name or not all(items):
             raise InputError(f"{option} takes NAME=VALUE, as in alpha=0.1, not {assignment!r}")
         if any("=" in item.partition("(")[0] for item in items):
@@ -51,6 +61,11 @@ def assignments(given: Iterable[str] | None, option: str = "--set") -> dict[str,
             raise InputError(f"{option} gives {name} twice")
         values[name] = [_value(item) for item in items] if len(items) > 1 else _value(text)
     return values
+
+
+def listed(text: str) -> list[str]:
+    """The items between commas; commas inside brackets part nothing."""
+    return [item.strip() for item in _COMMA_OUTSIDE_BRACKETS.split(text)]
 
 
 def chosen_task(source: str, settings: Iterable[str] | None) -> Any:

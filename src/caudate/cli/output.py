@@ -22,7 +22,7 @@ Out = Annotated[
 def reporting(command: Callable[..., Any]) -> Callable[..., Any]:
     """Give --out, --overwrite and --json to a command that returns a result. The folder is checked before the work."""
 
-    @functools.wraps(command, assigned=("__module__", "__name__", "__doc__"))
+    @functools.wraps(command, assigned=("__module__", "__name__", "__doc__"), updated=())
     def report(*, out: Out = None, overwrite: Overwrite = False, as_json: Json = False, **options: Any) -> "Result":
         from caudate.core.saving import check_folder
 

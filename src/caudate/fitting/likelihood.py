@@ -69,6 +69,9 @@ class Likelihood(ABC):
         """The conditions that a column names, if parameters can be split by it."""
         raise InputError(f"the parameters of {self.name} cannot be split by {column!r}")
 
+    def has_same_data(self, other: Likelihood) -> bool:
+        return list(self.subjects) == list(other.subjects) and np.array_equal(self.counts, other.counts)
+
     def settings(self) -> Mapping[str, Any]:
         """What run.json needs to say about the model and the data."""
         return {"model": self.name}

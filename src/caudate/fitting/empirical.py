@@ -1,0 +1,106 @@
+"""`eb`: the population that makes the data most probable, with each subject's parameters integrated out.
+
+The aim is that of Huys et al. 2011. The integrals are by importance sampling, and one set of draws is reweighted
+for every population tried, so that the climb itself needs no further likelihoods.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from caudate.core.parallel import heartbeat
+from caudate.fitting.importance import Draws, Normal, Posterior, draw, joined, over_subjects, summarise, weigh
+from caudate.fitting.likelihood import Likelihood
+from caudate.fitting.optimise import climb, covariance_root
+from caudate.fitting.population import Population
+
+_PILOT = 200
+_MOST_ROUNDS = 12
+_SETTLED = 0.2
+"""Draws made under one population serve another this near, in SDs and in log SD."""
+
+
+class Empirical(NamedTuple):
+    theta: np.ndarray
+    root: np.ndarray
+    """Of the covariance of `theta`."""
+    draws: list[Draws]
+    settled: bool
+
+
+def empirical_bayes(likelihood: Likelihood, population: Population, seed: int, workers: int | None) -> Empirical:
+    n_subjects, theta = len(likelihood.subjects), np.zeros(population.densities.shape[1])
+    if n_subjects > 2 * _PILOT:
+        pilot = np.sort(np.random.default_rng(seed).choice(n_subjects, _PILOT, replace=False))
+        theta = empirical_bayes(likelihood.take(pilot), population.take(pilot), seed, workers).theta
+    for _ in range(_MOST_ROUNDS):
+        before = population.prior(theta)
+        marginal = _Marginal(
+            population, theta, over_subjects(draw, likelihood, population.space, before, seed, workers)
+        )
+        first = np.zeros(1, np.int64)
+        summit = climb(marginal, first, np.zeros((1, len(theta))), 1e-3)[0]
+        theta = marginal.theta(summit[0])
+        if settled := _distance(before, population.prior(theta)) < _SETTLED:
+            break
+    root = marginal.scale[:, None] * covariance_root(marginal, first, summit, 1.5)[0]
+    return Empirical(theta, root, marginal.draws, settled)
+
+
+def subject_posteriors(population: Population, found: Empirical) -> Posterior:
+    """Averaged over the doubt about the population. Each subject's evidence bears a share of its Occam factor."""
+    size, n_subjects = len(found.theta), len(population.design)
+    # Together these points have the right covariance. In a large group the doubt is too small to matter.
+    noise = np.linalg.qr(np.random.default_rng(0).normal(size=(size, size)))[0] * math.sqrt(size)
+    nearby = found.theta + np.vstack([noise, -noise]) @ found.root.T if n_subjects <= 2 * _PILOT else [found.theta]
+    occam = population.log_prior(found.theta)[0].sum() - population.log_constant()
+    occam += size * math.log(2 * math.pi) / 2 + np.linalg.slogdet(found.root)[1]
+    priors, best = [population.prior(theta) for theta in nearby], population.prior(found.theta)
+    parts = []
+    for subjects, draws in with_subjects(found.draws):
+        weights = sum(weigh(draws, prior.take(subjects))[0] for prior in priors) / len(priors)
+        log_evidence = weigh(draws, best.take(subjects))[1] + occam / n_subjects
+        parts.append(summarise(population.space, draws, np.asarray(weights), log_evidence))
+    return joined(parts)
+
+
+def with_subjects(parts: list[Draws]) -> Iterator[tuple[slice, Draws]]:
+    stop = 0
+    for draws in parts:
+        heartbeat()
+        stop += len(draws.gap)
+        yield slice(stop - len(draws.gap), stop), draws
+
+
+class _Marginal:
+    """The log posterior of the population, about `origin`. Its gradient is the expected one (Fisher's identity)."""
+
+    def __init__(self, population: Population, origin: np.ndarray, draws: list[Draws]) -> None:
+        self.population, self.origin, self.draws = population, origin, draws
+        sds = population.unpack(origin)[1]
+        self.scale = np.append(sds[population.acts.nonzero()[1]], np.ones(len(sds)))
+
+    def theta(self, point: np.ndarray) -> np.ndarray:
+        return self.origin + self.scale * point
+
+    def __call__(self, who: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        heights, slopes = zip(*(self._at(self.theta(point)) for point in points), strict=True)
+        return np.array(heights), np.array(slopes) * self.scale
+
+    def _at(self, theta: np.ndarray) -> tuple[float, np.ndarray]:
+        population, prior = self.population, self.population.prior(theta)
+        evidence, first, second = (np.empty(shape) for shape in (len(prior.centre), *[prior.centre.shape] * 2))
+        for subjects, draws in with_subjects(self.draws):
+            weights, evidence[subjects] = weigh(draws, prior.take(subjects))
+            z = (draws.latent - prior.centre[subjects, :, None]) / prior.spread[:, None]
+            first[subjects], second[subjects] = ((power @ weights[..., None])[..., 0] for power in (z, z * z))
+        by_coefficient = population.design.T @ first / prior.spread
+        log_prior, slope = population.log_prior(theta)
+        return evidence.sum() + log_prior.sum(), slope + np.append(by_coefficient[population.acts], (second - 1).sum(0))
+
+
+def _distance(first: Normal, second: Normal) -> float:
+    moved = np.sqrt(np.mean((first.centre - second.centre) ** 2, axis=0)) / first.spread
+    return max(moved.max(), np.abs(np.log(first.spread / second.spread)).max())

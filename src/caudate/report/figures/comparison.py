@@ -1,0 +1,52 @@
+"""The figures of a comparison: each criterion, and each subject's model."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from caudate.fitting.comparison import Comparison
+from caudate.report.plot import Plot
+from caudate.report.states import name_ticks
+from caudate.report.style import BLUE, GREY, shortened
+
+_CRITERIA = {"log_evidence": "Log evidence", "held_out": "Held-out", "bic": "BIC", "aic": "AIC"}
+
+
+def plots(comparison: Comparison) -> Iterator[Plot]:
+    height = 1.0 + 0.35 * len(comparison.fits)
+    caption = (
+        "How far each model falls short of the best, by each criterion; and the protected probability that it is the "
+        "commonest among subjects."
+    )
+    yield Plot("models", caption, partial(_draw_models, comparison=comparison), (7.6, height))
+    caption = "The probability that each subject follows each model."
+    yield Plot("subjects", caption, partial(_draw_subjects, comparison=comparison), (7.6, height + 0.5))
+
+
+def _draw_models(figure: Figure, comparison: Comparison) -> None:
+    table = comparison.models.dropna(axis=1)
+    shown, places = [name for name in _CRITERIA if name in table], np.arange(len(table))
+    *others, last = figure.subplots(1, len(shown) + 1, sharey=True)
+    for axes, name in zip(others, shown, strict=True):
+        cost = table[name] * (1 if name in ("aic", "bic") else -1)
+        short = cost - cost.min()
+        labels = [f"{each:,.1f}" if each else "best" for each in short]
+        axes.bar_label(axes.barh(places, short, 0.6, color=GREY), labels, padding=2, fontsize=8)
+        axes.set(title=_CRITERIA[name], xticks=[], xlim=(0, 1.6 * short.max() or 1))
+        axes.spines["bottom"].set_visible(False)
+    last.barh(places, table["protected_exceedance"], 0.6, color=BLUE)
+    last.set(title="Commonest", xlim=(0, 1))
+    others[0].set_yticks(places, [shortened(name) for name in table["model"]])
+    last.invert_yaxis()
+
+
+def _draw_subjects(figure: Figure, comparison: Comparison) -> None:
+    axes, attribution = figure.subplots(), comparison.selection.attribution
+    order = np.lexsort((-attribution.max(axis=1), attribution.argmax(axis=1)))
+    image = axes.imshow(attribution[order].T, aspect="auto", vmin=0, vmax=1, cmap="Blues")
+    subjects = next(iter(comparison.fits.values())).likelihood.subjects
+    name_ticks(axes.xaxis, [subjects[each] for each in order], "Subject")
+    axes.set_yticks(range(len(comparison.fits)), [shortened(name) for name in comparison.fits])
+    figure.colorbar(image, label="Probability")

@@ -1,0 +1,62 @@
+"""The figures of a fit: each subject's estimates, the chains, and simulated beside observed behaviour."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from caudate.fitting.choices import ChoiceLikelihood
+from caudate.fitting.design import can_simulate
+from caudate.fitting.fits import Fit
+from caudate.report.behaviour import behaviour_plots
+from caudate.report.panels import panels, panels_size
+from caudate.report.plot import Plot
+from caudate.report.style import BLUE, GREY, INK, PALE, RED, shortened
+
+_MOST_DRAWN = 300
+_SIMULATED_ROWS = 400_000
+
+
+def plots(fit: Fit) -> Iterator[Plot]:
+    size, likelihood = len(fit.space.unknowns), fit.likelihood
+    caption = (
+        "Each subject's estimate with its 90% interval, in rising order. Red: on a bound, with two modes, or no better "
+        "than chance. The line and its band are the group's mean and its 90% interval."
+    )
+    yield Plot("estimates", caption, partial(_draw_estimates, fit=fit), panels_size(size))
+    if isinstance(likelihood, ChoiceLikelihood) and can_simulate(likelihood.trials):
+        simulate = partial(likelihood.simulate, fit.space.fixed, fit.space.unknowns, fit.found.points)
+        seeds = range(int(np.clip(_SIMULATED_ROWS // len(likelihood.trials), 1, 10)))
+        yield from behaviour_plots(likelihood.trials, lambda: [simulate(fit.settings["seed"] + each) for each in seeds])
+    if fit.posterior is not None:
+        caption = (
+            "The population's mean in each chain, draw by draw. Chains that have mixed look alike and do not drift."
+        )
+        yield Plot("chains", caption, partial(_draw_chains, fit=fit), panels_size(size))
+
+
+def _draw_estimates(figure: Figure, fit: Fit) -> None:
+    means = fit.group[fit.group["statistic"] == "mean"].set_index("parameter")
+    for axes, name in zip(panels(figure, len(fit.space.names)), fit.space.names, strict=True):
+        rows = fit.subjects.dropna(subset=name).sort_values(name, ignore_index=True)
+        rows = rows.iloc[:: max(1, len(rows) // _MOST_DRAWN)]
+        colours = np.where(rows[["on_bound", "two_modes", "at_chance"]].any(axis=1), RED, BLUE)
+        low, high = (rows[fit.column(name, end)] for end in ("_low", "_high"))
+        axes.axhspan(means["low"][name], means["high"][name], color=PALE, linewidth=0)
+        axes.axhline(means["estimate"][name], color=GREY, linewidth=0.8)
+        axes.vlines(rows.index + 1, low, high, colours, linewidth=min(1.2, 60 / max(len(rows), 1)), alpha=0.6)
+        axes.scatter(
+            rows.index + 1, rows[name], 9 if len(rows) < 60 else 2, colours if len(rows) < 60 else INK, zorder=3
+        )
+        axes.set(title=shortened(name), xticks=[])
+    figure.supxlabel("Subjects")
+
+
+def _draw_chains(figure: Figure, fit: Fit) -> None:
+    draws = fit.posterior.posterior["group_mean"].to_numpy()
+    shown = np.arange(0, draws.shape[1], max(1, draws.shape[1] // _MOST_DRAWN))
+    for k, axes in enumerate(panels(figure, len(fit.space.names))):
+        axes.plot(shown, draws[:, shown, k].T, linewidth=0.5, alpha=0.7)
+        axes.set_title(shortened(fit.space.names[k]))
+    figure.supxlabel("Draw")
