@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from caudate.cli.options import Seed, Task, TaskSet, Workers, assignments, chosen_task, count
+from caudate.cli.options import Seed, Task, TaskSet, Treat, Workers, assignments, chosen_task, count
 from caudate.cli.output import reporting
 from caudate.core.errors import InputError
 
@@ -27,11 +27,13 @@ def run(
     task: Task,
     settings: Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help=_SET)] = None,
     task_settings: TaskSet = None,
+    treatments: Treat = None,
     steps: Annotated[int | None, _counted("Steps in each run.  [default: in proportion to the task's size]")] = None,
     episodes: Annotated[int | None, _counted("Episodes in each run, instead of --steps.")] = None,
     runs: Annotated[int | None, _counted(f"Runs of each setting.  [default: {RUNS}, or 1 on a slow task]")] = None,
     choice: Annotated[
-        str | None, typer.Option(metavar="RULE", help="softmax, epsilon-greedy or random.  [default: the learner's]")
+        str | None,
+        typer.Option(metavar="RULE", help="softmax, epsilon-greedy, selection or random.  [default: its own]"),
     ] = None,
     features: Annotated[str | None, typer.Option(metavar="FILE", help=_FEATURES)] = None,
     record: Annotated[bool, typer.Option("--record", help="Keep every step, with its prediction error.")] = False,
@@ -49,9 +51,8 @@ def run(
     world, matrix = _task_and_features(task, task_settings or [], features)
     runs = _affordable_runs(world) if runs is None else runs
     length: dict[str, Any] = {"steps": steps, "episodes": episodes, "runs": runs, "points": points}
-    return simulate(
-        learner, world, params, **length, choice=choice, features=matrix, record=record, seed=seed, workers=workers
-    )
+    model: dict[str, Any] = {"treatments": treatments, "choice": choice, "features": matrix}
+    return simulate(learner, world, params, **length, **model, record=record, seed=seed, workers=workers)
 
 
 def _affordable_runs(task: Any) -> int:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from caudate.experiment.stepping import Course
+from caudate.core.fields import Part
+from caudate.experiment.course import Course
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,13 +51,16 @@ def mean_and_margin(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         return mean, stdtrit(count - 1, 0.975) * np.sqrt(variance / count)
 
 
-def mean_curves(course: Course, swept: Mapping[str, np.ndarray], clock: str) -> pd.DataFrame:
+def mean_curves(
+    course: Course, swept: Mapping[str, np.ndarray], clock: str, measured: Mapping[str, np.ndarray] | None = None
+) -> pd.DataFrame:
+    """Of the usual measures, or else of those given for each run and point."""
     import pandas as pd
 
     n_points = len(course.marks)
     columns = {name: np.repeat(values[:: course.runs_each], n_points) for name, values in swept.items()}
     columns[clock] = np.tile(course.marks, len(course.solution_of))
-    for name, values in _measured(course, course.points).items():
+    for name, values in (_measured(course, course.points) if measured is None else measured).items():
         mean, margin = (each.ravel() for each in mean_and_margin(values.reshape(-1, course.runs_each, n_points)))
         columns |= {name: mean, f"{name}_low": mean - margin, f"{name}_high": mean + margin}
     return pd.DataFrame(columns)
@@ -83,7 +87,9 @@ def summary(simulation: Simulation) -> str:
     course, settings, swept = simulation.course, simulation.settings, simulation.swept
     length = f"{settings[simulation.clock + 's']:,} {simulation.clock}s"
     runs = f"{course.runs_each:,} run{'s' * (course.runs_each > 1)}"
-    fixed = (f"{name} {_worded(value)}" for name, value in settings["params"].items() if name not in swept)
+    intact = {name for name, each in simulation.learner.parameters.items() if isinstance(each, Part)}
+    shown = {name: value for name, value in settings["params"].items() if name not in intact or value != 1}
+    fixed = (f"{name} {_worded(value)}" for name, value in shown.items() if name not in swept)
     choice = "a given policy" if len(course.policy) else f"{settings['choice']} choice"
     lines = [
         f"{simulation.learner.cls.name} on {simulation.task.name}",
@@ -91,8 +97,10 @@ def summary(simulation: Simulation) -> str:
         ", ".join([choice, *fixed]),
         "",
         "Over the last tenth" + (" (mean ± 95% margin):" if course.runs_each > 1 else ":"),
-        *_final_table(course, swept),
+        *_final_table(course, swept, _final(course)),
     ]
+    if simulation.scores:
+        lines += ["", "The chance of a right choice in the test:", *_final_table(course, swept, simulation.scores)]
     if exact := simulation.exact:
         target = "the policy followed" if "policy" in exact.settings else "the best policy"
         lines.append(f"The error is the final distance (RMS) from the exact values of {target}.")
@@ -101,9 +109,9 @@ def summary(simulation: Simulation) -> str:
     return "\n".join(lines)
 
 
-def _final_table(course: Course, swept: Mapping[str, np.ndarray]) -> list[str]:
+def _final_table(course: Course, swept: Mapping[str, np.ndarray], measured: Mapping[str, np.ndarray]) -> list[str]:
     columns = {name: list(map(_worded, values[:: course.runs_each])) for name, values in swept.items()}
-    for name, values in _final(course).items():
+    for name, values in measured.items():
         if name != "prediction_error" and not np.isnan(values).all():
             pairs = zip(*mean_and_margin(values.reshape(-1, course.runs_each)), strict=True)
             columns[name] = [f"{mean:.4g}" + ("" if np.isnan(half) else f" ± {half:.2g}") for mean, half in pairs]

@@ -16,9 +16,10 @@ from caudate.core.fields import Stream
 from caudate.core.result import Result
 from caudate.core.types.instance import bind
 from caudate.experiment import curves
+from caudate.experiment.examining import examine
 from caudate.experiment.judging import Judge
 from caudate.experiment.learning import observe
-from caudate.experiment.stepping import NEXT_OFFERED, OFFERED, Course, Log, judged_memory
+from caudate.experiment.course import NEXT_OFFERED, OFFERED, Course, Log, judged_memory
 from caudate.tasks.protocol import Task
 
 if TYPE_CHECKING:
@@ -38,7 +39,7 @@ class Simulation(Result):
     course: Course
     judge: Judge
     swept: Mapping[str, np.ndarray]
-    """For each parameter that was given a list, its value in each run."""
+    """For each parameter that was given a list, its value in each run; and with groups, the "treatment"."""
     logs: list[Log] | None
 
     @cached_property
@@ -119,8 +120,21 @@ class Simulation(Result):
 
     @cached_property
     def runs(self) -> pd.DataFrame:
-        """A row for each run: its setting, its totals, and its measures over the last tenth."""
-        return curves.run_totals(self.course, self.swept)
+        """A row for each run: its setting, its totals, its measures over the last tenth, and its test scores."""
+        return curves.run_totals(self.course, self.swept).assign(**self.scores)
+
+    @cached_property
+    def scores(self) -> dict[str, np.ndarray]:
+        """For each of the task's tests, each run's probability of the right choice once learning is over."""
+        return examine(self.learner, self.bank, self.course, self.task)
+
+    @cached_property
+    def activity(self) -> pd.DataFrame:
+        """Like `curve`, for the mean of each signal that the learner declares."""
+        means = np.moveaxis(self.course.activity, 2, 0) / self.course.points["steps"]
+        return curves.mean_curves(
+            self.course, self.swept, self.clock, dict(zip(self.learner.signals, means, strict=True))
+        )
 
     @cached_property
     def steps(self) -> pd.DataFrame:
@@ -129,7 +143,8 @@ class Simulation(Result):
 
         if self.logs is None:
             raise InputError("the steps were not kept; simulate with record=True")
-        log = Log(*map(np.concatenate, zip(*self.logs, strict=True)))
+        by_run = np.argsort(np.concatenate([log.steps["run"] for log in self.logs]), kind="stable")
+        log = Log(*(np.concatenate(slices)[by_run] for slices in zip(*self.logs, strict=True)))
         columns = {name: values[log.steps["run"]] for name, values in self.swept.items()}
         columns |= {name: log.steps[name] for name in log.steps.dtype.names or ()}
         columns |= dict(zip(self.learner.signals, log.signals.T, strict=True))
@@ -147,6 +162,7 @@ class Simulation(Result):
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"curve": self.curve, "runs": self.runs, "values": self._learned()}
+        tables |= {"activity": self.activity} if self.learner.signals else {}
         return tables if self.logs is None else tables | {"steps": self.steps}
 
     def facts(self) -> Mapping[str, Any]:

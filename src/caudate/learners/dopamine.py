@@ -16,12 +16,16 @@ def altered(delta: float, bursts: float, dips: float, tonic: float, stimulation:
     return (bursts if delta > 0.0 else dips) * delta + RESTING_LEVEL * (tonic - 1.0) + stimulation
 
 
-def _levels(where: str = "") -> tuple[Parameter, ...]:
+class Level(Parameter):
+    """A setting of dopamine, whose default is the healthy state."""
+
+
+def _levels(where: str = "") -> tuple[Level, ...]:
     return (
-        Parameter(1.0, 0, math.inf, f"scale of dopamine's bursts{where}, the positive errors"),
-        Parameter(1.0, 0, math.inf, f"scale of dopamine's dips{where}, the negative errors"),
-        Parameter(1.0, 0, math.inf, f"scale of dopamine's tonic level{where}"),
-        Parameter(0.0, meaning=f"added to dopamine{where}; below 0, a pause"),
+        Level(1.0, 0, math.inf, f"scale of dopamine's bursts{where}, the positive errors", free=False, usual=(0, 3)),
+        Level(1.0, 0, math.inf, f"scale of dopamine's dips{where}, the negative errors", free=False, usual=(0, 3)),
+        Level(1.0, 0, math.inf, f"scale of dopamine's tonic level{where}", free=False, usual=(0, 2)),
+        Level(0.0, meaning=f"added to dopamine{where}; below 0, a pause", free=False, reward_power=1),
     )
 
 

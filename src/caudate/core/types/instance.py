@@ -257,15 +257,20 @@ def per_action(typing: Any, instance: Any) -> Any:
     return table(instance), lower
 
 
-@intrinsic
-def report_signals(typing: Any, instance: Any, row: Any) -> Any:
-    """Copy the value of each declared signal into a float array that has room for them all."""
+def _signal_writer(adds: bool) -> Any:
+    def write_signals(typing: Any, instance: Any, row: Any) -> Any:
+        def lower(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
+            access = _Access(context, builder, instance, arguments[0])
+            cells = context.make_array(row)(context, builder, arguments[1]).data
+            for place, name in enumerate(instance.blueprint.signals):
+                value, cell = builder.load(access.address(name)), builder.gep(cells, [_INDEX(place)])
+                builder.store(builder.fadd(builder.load(cell), value) if adds else value, cell)
+            return context.get_dummy_value()
 
-    def lower(context: Any, builder: Any, call: Any, arguments: Any) -> Any:
-        access = _Access(context, builder, instance, arguments[0])
-        cells = context.make_array(row)(context, builder, arguments[1]).data
-        for place, name in enumerate(instance.blueprint.signals):
-            builder.store(builder.load(access.address(name)), builder.gep(cells, [_INDEX(place)]))
-        return context.get_dummy_value()
+        return types.none(instance, row), lower
 
-    return types.none(instance, row), lower
+    return intrinsic(write_signals)
+
+
+# Copy, or add, the value of each declared signal into a float array that has room for them all.
+report_signals, add_signals = _signal_writer(adds=False), _signal_writer(adds=True)
