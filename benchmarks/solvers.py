@@ -63,7 +63,8 @@ def compare(name, build, methods):
     jobs = {"caudate, one core": partial(ours, *problem, 1), "caudate, all cores": partial(ours, *problem)}
     jobs |= {f"QuantEcon {quantecon.__version__} {method}": partial(theirs, method) for method in close}
     timing.report(
-        f"{name}: {len(problem[1]):,} states, {problem[0].nnz:,} transitions", timing.race(jobs, warm_up=False)
+        f"{name}: {len(problem[1]):,} states, {problem[0].nnz:,} transitions",
+        timing.race(jobs, repeats=5, warm_up=False),
     )
 
 

@@ -13,7 +13,7 @@ from caudate.planning import discounted
 from caudate.planning.solvers import EVALUATING, SOLVING
 
 METHODS = ["auto", *SOLVING]
-# Trappenberg's chapter on reinforcement learning, section 1.2.2: left, then right, at gamma 0.5.
+# Left, then right, at gamma 0.5: the rewards of 1 and 2 at the two ends, halved for each step before the last.
 T_MAZE_Q = np.array([[0, 1, 0.5, 0.5, 0], [0, 0.5, 1, 2, 0]]).T
 
 
@@ -173,6 +173,12 @@ def test_an_action_that_a_state_lacks_is_never_chosen(options, method):
 @pytest.mark.parametrize("gamma", [0.5, 1])
 def test_a_task_that_is_over_at_once_is_worth_nothing(gamma, method):
     assert not cd.solve(cd.MDP.from_arrays(np.eye(2)[:, None], np.zeros((2, 1))), gamma, method=method).q.any()
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_huge_penalty_on_a_forbidden_action_costs_no_accuracy(method):
+    solution = cd.solve(certain((0, 0, 0, -1e30), (0, 1, 1, 1), (1, 0, 0, 1), (1, 1, 2, 0)), 0.9, method=method)
+    assert np.abs(solution.values - [10, 10, 0]).max() <= solution.error_bound + 1e-14 <= 1e-6
 
 
 def test_a_far_goal_still_sets_the_policy_where_values_are_below_the_tolerance():

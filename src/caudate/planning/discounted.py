@@ -30,7 +30,7 @@ def value_iteration(model: Model, tolerance: float, team: Team) -> Estimate:
 
 def few_sweeps(model: Model, team: Team) -> Estimate | None:
     """Value iteration, if it soon stops changing altogether, as it does in a small task without chance."""
-    sweeper = Sweeper(model, team, _worst_value(model))
+    sweeper = Sweeper(model, team, _worst_value(model, team))
     for _ in range(64):
         if not sweeper.sweep().largest:
             return sweeper.estimate()
@@ -71,18 +71,25 @@ def refined(method: Method, model: Model, tolerance: float, team: Team) -> Estim
     return Estimate(first.values + rest.values, first.values[:, None] + rest.q, rest.policy, bound)
 
 
-def _worst_value(model: Model) -> float:
+def _rewards_only(model: Model, team: Team) -> Sweeper:
+    """A sweep from values of 0, for which the transitions need not be read."""
+    sweeper = Sweeper(model._replace(start=read_only(np.zeros(len(model.start), np.uint32))), team)
+    sweeper.sweep()
+    sweeper.model = model
+    return sweeper
+
+
+def _worst_value(model: Model, team: Team) -> float:
     """No value is below this. From below, a backup prefers the states that have already heard of a reward."""
-    surest = model.rewards.min() if model.rewards.min() > -np.inf else model.rewards.max(1).min()
-    return min(surest, 0.0 if model.ends else np.inf) / (1 - model.gamma)
+    return min(_rewards_only(model, team).change.low, 0.0 if model.ends else np.inf) / (1 - model.gamma)
 
 
 def _first_sweep(model: Model, team: Team) -> Sweeper:
-    sweeper = Sweeper(model, team, _worst_value(model) if model.ends else 0.0)
-    if not model.ends:  # From values of 0, the transitions need not be read.
-        sweeper.model = model._replace(start=read_only(np.zeros(len(model.start), np.uint32)))
+    """From the worst value. Where nothing ends, the level makes no difference."""
+    if not model.ends:
+        return _rewards_only(model, team)
+    sweeper = Sweeper(model, team, _worst_value(model, team))
     sweeper.sweep()
-    sweeper.model = model
     return sweeper
 
 
@@ -95,12 +102,9 @@ def _mostly_tied(sweeper: Sweeper) -> bool:
 
 def _reduction(sweeper: Sweeper, tolerance: float) -> float:
     """How much of its error to take off a policy's values: little while it is changing, unless sweeps are dear."""
-    share = sweeper.change.switched / sweeper.model.n_states
-    return max(
-        min(4 * share, 0.25) ** max(1, sweeper.model.rewards.shape[1] / 5),
-        0.3 * sweeper.enough(tolerance) / sweeper.residual,
-        1e-10,
-    )
+    n_states, n_actions = sweeper.q.shape
+    worthwhile = min(sweeper.change.switched / n_states, 0.1) ** max(1, n_actions / 5)
+    return max(worthwhile, 0.3 * sweeper.enough(tolerance) / sweeper.residual, 1e-10)
 
 
 def _scattered(model: Model) -> bool:
@@ -147,7 +151,7 @@ def _renumbered(attempt: Callable[[Model, np.ndarray, np.ndarray], bool], sweepe
 
 def _in_order(sweeper: Sweeper, promise: np.ndarray, tolerance: float, *, exact: bool) -> Estimate:
     """Policy iteration with in-place sweeps, on states numbered outwards from those with most `promise`."""
-    model, worst = sweeper.model, _worst_value(sweeper.model)
+    model, worst = sweeper.model, _worst_value(sweeper.model, sweeper.team)
     renumbering = Renumbering(model, Predecessors(model).best_first(np.where(model.live, promise, -np.inf)))
     sweeper.q = np.empty_like(sweeper.q)  # Memory that has not been written to yet costs nothing.
     ordered = Sweeper(renumbering.model(), sweeper.team, worst)
