@@ -7,8 +7,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from caudate.core.fields import Part
+from caudate.core.fields import Part, declarations
 from caudate.experiment.course import Course
+from caudate.learners.dopamine import Level
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -87,8 +88,8 @@ def summary(simulation: Simulation) -> str:
     course, settings, swept = simulation.course, simulation.settings, simulation.swept
     length = f"{settings[simulation.clock + 's']:,} {simulation.clock}s"
     runs = f"{course.runs_each:,} run{'s' * (course.runs_each > 1)}"
-    intact = {name for name, each in simulation.learner.parameters.items() if isinstance(each, Part)}
-    shown = {name: value for name, value in settings["params"].items() if name not in intact or value != 1}
+    healthy = {name: each.default for name, each in declarations(simulation.learner.cls, Part | Level).items()}
+    shown = {name: value for name, value in settings["params"].items() if value != healthy.get(name)}
     fixed = (f"{name} {_worded(value)}" for name, value in shown.items() if name not in swept)
     choice = "a given policy" if len(course.policy) else f"{settings['choice']} choice"
     lines = [

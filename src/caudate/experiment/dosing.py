@@ -69,6 +69,14 @@ def follow_orders(orders: np.ndarray, clocks: tuple[int, int], happened: Any, pa
 
 
 @rule
+def dose(course: Any, run: int, happened: Any, parameters: np.ndarray) -> None:
+    """Follow the orders for one run of a simulation."""
+    cursor = course.cursors[run]
+    clocks = cursor["episode"] + 1, cursor["step"] + 1
+    follow_orders(course.orders[run // course.runs_each], clocks, happened, parameters[run])
+
+
+@rule
 def happenings(reward: float, action: int, next_state: int) -> tuple[int, int, int, int]:
     """What a step of a task offers for orders to match."""
     return 0, int(reward > 0.0) - int(reward < 0.0), np.int64(action), np.int64(next_state)

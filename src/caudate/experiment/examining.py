@@ -9,9 +9,9 @@ from caudate.core.blueprint import Bank, Blueprint
 from caudate.core.compile import kernel
 from caudate.core.errors import InputError
 from caudate.core.types.instance import bind, per_action
-from caudate.experiment.dosing import AT_TEST, follow_orders
+from caudate.experiment.course import Course
+from caudate.experiment.dosing import AT_TEST, dose
 from caudate.experiment.learning import observe
-from caudate.experiment.stepping import Course
 from caudate.tasks.protocol import Task
 
 
@@ -22,9 +22,8 @@ def examine(plan: Blueprint, bank: Bank, course: Course, task: Task) -> dict[str
     # A choice rule may set signals, and a treatment parameters; the runs' own stay as they were left.
     bank = bank._replace(parameters=bank.parameters.copy(), memory=bank.memory.copy())
     if course.orders is not None:
-        for run, cursor in enumerate(course.cursors):
-            clocks = cursor["episode"] + 1, cursor["step"] + 1
-            follow_orders(course.orders[run // course.runs_each], clocks, AT_TEST, bank.parameters[run])
+        for run in range(len(course.cursors)):
+            dose(course, run, AT_TEST, bank.parameters)
     scores = {}
     for name, listed in task.tests.items():
         items = np.array(listed, np.int64)

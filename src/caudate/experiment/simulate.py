@@ -14,8 +14,8 @@ from caudate.core.errors import InputError, check_count, check_memory
 from caudate.core.fields import Option, declarations, public_name
 from caudate.core.mistakes import explaining_mistakes
 from caudate.core.parallel import heartbeat, parallel_map, split, worker_count
-from caudate.experiment.dosing import order_table, task_event
 from caudate.experiment.course import CURSOR, POINT, STEP, Course, Log
+from caudate.experiment.dosing import order_table, task_event
 from caudate.experiment.grid import first_value, parameter_grid, printable
 from caudate.experiment.judging import judge_for
 from caudate.experiment.learning import checked_features, diverged_runs, divergence

@@ -16,10 +16,10 @@ from caudate.core.fields import Stream
 from caudate.core.result import Result
 from caudate.core.types.instance import bind
 from caudate.experiment import curves
+from caudate.experiment.course import NEXT_OFFERED, OFFERED, Course, Log, judged_memory
 from caudate.experiment.examining import examine
 from caudate.experiment.judging import Judge
 from caudate.experiment.learning import observe
-from caudate.experiment.course import NEXT_OFFERED, OFFERED, Course, Log, judged_memory
 from caudate.tasks.protocol import Task
 
 if TYPE_CHECKING:

@@ -11,8 +11,9 @@ from caudate.core.blueprint import Bank, Blueprint
 from caudate.core.compile import kernel, rule
 from caudate.core.errors import InputError
 from caudate.core.types.constants import EVERY_ACTION, NOTHING_SHOWN
-from caudate.core.types.instance import bind, report_signals
+from caudate.core.types.instance import add_signals, bind, report_signals
 from caudate.experiment.course import NEXT_OFFERED, OFFERED, Course, Log, judged_memory
+from caudate.experiment.dosing import BETWEEN_STEPS, dose, happenings
 from caudate.experiment.learning import RUNAWAY, learn, looks_ahead, observe, start_afresh
 from caudate.experiment.schedule import follow_schedules
 from caudate.learners.protocol import Transition
@@ -24,8 +25,8 @@ can overlap only the steps of different runs."""
 
 
 @cache
-def stepping_kernel(learner_plan: Blueprint, task_plan: Blueprint) -> Callable[..., int]:
-    decide, take_step = _step_rules(looks_ahead(learner_plan), task_plan)
+def stepping_kernel(learner_plan: Blueprint, task_plan: Blueprint, dosed: bool = False) -> Callable[..., int]:
+    decide, take_step = _step_rules(learner_plan, task_plan, dosed)
     close_point = _closing_rule(judged_memory(learner_plan))
 
     @kernel
@@ -47,12 +48,14 @@ def stepping_kernel(learner_plan: Blueprint, task_plan: Blueprint) -> Callable[.
                 if clock < mark:
                     if course.schedules.shape[1] and (cursor.length == 0 or not course.by_episode):
                         follow_schedules(course.schedules[run // course.runs_each], clock, learners.parameters[run])
+                    if dosed:
+                        dose(course, run, BETWEEN_STEPS, learners.parameters)
                     decide(bind(learner_plan, learners, run, run), bind(task_plan, tasks, 0, run), course, run)
             for run in group:
                 cursor = course.cursors[run]
                 if (cursor.episode if course.by_episode else cursor.step) < mark:
                     learner, task = bind(learner_plan, learners, run, run), bind(task_plan, tasks, 0, run)
-                    take_step(learner, task, course, run, log, taken)
+                    take_step(learner, task, course, run, log, taken, learners.parameters)
                     taken += 1
             if taken == before:
                 for run in group:
@@ -63,10 +66,12 @@ def stepping_kernel(learner_plan: Blueprint, task_plan: Blueprint) -> Callable[.
     return advance
 
 
-def _step_rules(early: bool, task_plan: Blueprint) -> tuple[Callable[..., None], Callable[..., None]]:
+def _step_rules(
+    learner_plan: Blueprint, task_plan: Blueprint, dosed: bool
+) -> tuple[Callable[..., None], Callable[..., None]]:
     """The two halves of a step. A learner that is `early` chooses its next action before it learns."""
     restricted, shows_forgone = task_plan.overrides(Task, "offers"), task_plan.overrides(Task, "forgone")
-    checked = task_plan.checked
+    early, has_signals, checked = looks_ahead(learner_plan), bool(learner_plan.signals), task_plan.checked
 
     @rule
     def arrive(task: Any, offered: Any, state: int, ended: bool) -> None:
@@ -97,7 +102,7 @@ def _step_rules(early: bool, task_plan: Blueprint) -> tuple[Callable[..., None],
             cursor.action = _act(learner, course.policy, course.features, cursor.state, offered)
 
     @rule
-    def take_step(learner: Any, task: Any, course: Course, run: int, log: Log, row: int) -> None:
+    def take_step(learner: Any, task: Any, course: Course, run: int, log: Log, row: int, parameters: Any) -> None:
         cursor, features = course.cursors[run], course.features
         offered = course.offers[run, OFFERED] if restricted else EVERY_ACTION
         next_offered = course.offers[run, NEXT_OFFERED] if restricted else EVERY_ACTION
@@ -120,7 +125,13 @@ def _step_rules(early: bool, task_plan: Blueprint) -> tuple[Callable[..., None],
             observe(features, state), action, float(reward), observe(features, next_state), next_action, ended, cut,
             cursor.new_block, offered, next_offered, forgone, float(task.elapsed()),
         )  # fmt: skip
+        if dosed:
+            dose(course, run, happenings(t.reward, action, next_state), parameters)
         delta = learn(learner, t)
+        if dosed:
+            dose(course, run, BETWEEN_STEPS, parameters)
+        if has_signals:
+            add_signals(learner, course.activity[run, np.uint64(cursor.point)])
         if len(log.steps):
             _log_step(log, row, run, cursor, next_state, t, delta)
             report_signals(learner, log.signals[row])

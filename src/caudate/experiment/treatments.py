@@ -21,9 +21,8 @@ CONTROL = "control"
 
 # The directions are those of Frank, Seeberger and O'Reilly (2004); the sizes are round numbers.
 STATES = {
-    "silence": {"bursts": 0.0, "dips": 0.0},
-    "parkinson": {"bursts": 0.5, "dips": 1.0, "tonic": 0.2},
-    "levodopa": {"bursts": 1.0, "dips": 0.5, "tonic": 1.8},
+    "parkinson": {"bursts": 0.5, "dips": 1.0, "tonic": 0.5},
+    "levodopa": {"bursts": 1.0, "dips": 0.5, "tonic": 1.5},
 }
 _PULSES = {"stimulate": 1.0, "inhibit": -1.0}
 _LEVELS = ("bursts", "dips", "tonic", "stimulation")
@@ -116,7 +115,7 @@ def _changes(text: str, cls: Any) -> Iterator[Change]:
         for name, value in _values(rest, cls).items():
             if nucleus:
                 if name not in _LEVELS:
-                    raise InputError(f"{phrase!r}: only dopamine can be changed in the {nucleus[1]} alone")
+                    raise InputError(f"{phrase!r}: {name} cannot be changed in the {nucleus[1]} alone")
                 name = f"{_part(cls, nucleus[1])}_{name}"
             yield Change(name, value, event[1].strip() if event else None, _span(span, phrase) if span else Span())
 
@@ -138,8 +137,12 @@ def _values(what: str, cls: Any) -> Mapping[str, Any]:
         case [verb, *size] if verb in _PULSES and len(size) <= 1:
             amount = check_number(f"the size of {verb!r}", _number(size[0]), low=0) if size else 1.0
             return {"stimulation": _PULSES[verb] * amount}
+        case ["silence"]:
+            return {"bursts": 0.0, "dips": 0.0}
         case [state] if state in STATES:
-            return STATES[state]
+            # The disease strikes the SNc long before the VTA (Kish, Shannak and Hornykiewicz 1988).
+            phasic = "snc_" if hasattr(cls, "snc") else ""
+            return {name if name == "tonic" else phasic + name: level for name, level in STATES[state].items()}
     raise InputError(f"{what!r} is not a treatment; write {_FORMS}, with commas between several")
 
 

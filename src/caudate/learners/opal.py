@@ -3,6 +3,7 @@
 import math
 
 from caudate.core.fields import Memory, Parameter, Part, Signal
+from caudate.learners.actor_critic import ActorCritic
 from caudate.learners.protocol import State, Transition
 from caudate.learners.q_learning import QLearning
 from caudate.learners.rules import best_next, td_error
@@ -24,6 +25,7 @@ class OpAL(QLearning):
 
     d1 = Part("the direct, Go pathway")
     d2 = Part("the indirect, NoGo pathway")
+    vta, snc = ActorCritic.vta, ActorCritic.snc
     go_activity = Signal("the direct pathway's support for the action taken")
     nogo_activity = Signal("the indirect pathway's opposition to the action taken")
 
@@ -32,7 +34,7 @@ class OpAL(QLearning):
 
     def rho(self) -> float:
         """Dopamine at the time of choice, above its normal level."""
-        return self.tonic - 1.0
+        return self.tonic * self.snc_tonic - 1.0
 
     def direct(self, state: State, action: int) -> float:
         return self.d1 * max(0.0, 1.0 + self.rho()) * self.go[state, action]
@@ -48,13 +50,14 @@ class OpAL(QLearning):
         return td_error(t, self.gamma, self.q[t.state, t.action], best_next(self.q, t))
 
     def update(self, t: Transition, delta: float) -> None:
-        self.q[t.state, t.action] += self.alpha * delta
-        self.train_actors(t, delta)
+        self.reinforce(t, delta, 1.0)
 
-    def train_actors(self, t: Transition, delta: float) -> None:
+    def reinforce(self, t: Transition, delta: float, plasticity: float) -> None:
         """G += α G δ and N −= α N δ, and neither falls below 0."""
-        self.go[t.state, t.action] *= max(0.0, 1.0 + self.alpha_go * delta)
-        self.nogo[t.state, t.action] *= max(0.0, 1.0 - self.alpha_nogo * delta)
+        self.q[t.state, t.action] += self.alpha * self.vta * self.in_vta(delta)
+        to_actors = plasticity * self.snc * self.in_snc(delta)
+        self.go[t.state, t.action] *= max(0.0, 1.0 + self.alpha_go * to_actors)
+        self.nogo[t.state, t.action] *= max(0.0, 1.0 - self.alpha_nogo * to_actors)
 
 
 class OpALStar(OpAL):
@@ -72,13 +75,12 @@ class OpALStar(OpAL):
     highest = Memory(initial=1.0)
 
     def rho(self) -> float:
-        return self.dopamine_state + self.tonic - 1.0
+        return self.dopamine_state + self.tonic * self.snc_tonic - 1.0
 
     def update(self, t: Transition, delta: float) -> None:
         self.lowest, self.highest = min(self.lowest, t.reward), max(self.highest, t.reward)
-        self.q[t.state, t.action] += self.alpha * delta
         doubt = 10.0 * self.annealing * self.variance
-        self.train_actors(t, doubt / (1.0 + doubt) * delta / (self.highest - self.lowest))
+        self.reinforce(t, delta, doubt / (1.0 + doubt) / (self.highest - self.lowest))
         self.judge_richness((t.reward - self.lowest) / (self.highest - self.lowest))
 
     def judge_richness(self, success: float) -> None:

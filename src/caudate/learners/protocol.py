@@ -49,6 +49,8 @@ class Learner(Declared):
     """Whether a memory `q` or `v` estimates the task's discounted values."""
     tonic: Any = 1.0
     """Dopamine's tonic level as a multiple of the normal one, which a treatment may change."""
+    snc_tonic: Any = 1.0
+    """A further multiple, in the SNc alone."""
 
     stream = Stream("learner")
     returns = {"choose": "number", "error": "number", "release": "number"}

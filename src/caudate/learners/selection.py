@@ -27,6 +27,7 @@ class Circuit:
     """The wiring. Each method gives a population's input, for one channel or for an array of them."""
 
     tonic: Any
+    snc_tonic: Any
     dopamine = Parameter(0.2, 0, 1, "λ: how far dopamine raises the gain of D1 cells and lowers D2's", free=False)
     d1 = Part("the striatum's D1 cells, which inhibit the GPi: the direct pathway")
     d2 = Part("the striatum's D2 cells, which inhibit the GPe: the indirect pathway")
@@ -35,10 +36,10 @@ class Circuit:
     gpi = Part("the internal pallidum and SNr, which hold back every action")
 
     def into_d1(self, salience: Any) -> Any:
-        return (1.0 + self.tonic * self.dopamine) * salience
+        return (1.0 + self.tonic * self.snc_tonic * self.dopamine) * salience
 
     def into_d2(self, salience: Any) -> Any:
-        return (1.0 - self.tonic * self.dopamine) * salience
+        return (1.0 - self.tonic * self.snc_tonic * self.dopamine) * salience
 
     def into_stn(self, salience: Any, gpe: Any) -> Any:
         return salience - gpe
