@@ -75,6 +75,7 @@ def test_a_learner_from_a_file_on_features_from_a_file(cli):
         ("q-learning t-maze --set alpha=2", "alpha must be between 0 and 1"),
         ("q-learning t-maze --set epsilon=1:x", "schedule"),
         ("q-learning t-maze --task-set lft=1", "did you mean 'left'?"),
+        ("q-learning t-maze --set left=3", "give it with --task-set"),
         ("q-learning t-maze --steps 10 --episodes 10", "not both"),
         ("q-learning t-maze --runs 0", "runs must be at least 1"),
         ("q-learning t-maze --seed -1", "seed must be"),

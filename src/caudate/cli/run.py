@@ -43,16 +43,30 @@ def run(
 ) -> "Result":
     """Let a learner learn a task, over many seeds and settings."""
     from caudate.experiment.simulate import simulate
-    from caudate.learners.catalogue import LEARNERS
 
-    if task in LEARNERS and learner not in LEARNERS:
-        raise InputError(f"the learner comes first: caudate run {task} {learner}")
     params = assignments(settings)
+    _refuse_mix_ups(learner, task, params)
     world, matrix = _task_and_features(task, task_settings or [], features)
     runs = _affordable_runs(world) if runs is None else runs
     length: dict[str, Any] = {"steps": steps, "episodes": episodes, "runs": runs, "points": points}
     model: dict[str, Any] = {"treatments": treatments, "choice": choice, "features": matrix}
     return simulate(learner, world, params, **length, **model, record=record, seed=seed, workers=workers)
+
+
+def _refuse_mix_ups(learner: str, task: str, params: dict[str, Any]) -> None:
+    """Say so when what belongs to the task has been given to the learner."""
+    from caudate.learners.assembly import assemble
+    from caudate.learners.catalogue import LEARNERS
+    from caudate.tasks.catalogue import TASKS, task_parameters
+
+    if task in LEARNERS and learner in TASKS and task not in TASKS:
+        raise InputError(f"the learner comes first: caudate run {task} {learner}")
+    if task in TASKS and learner in LEARNERS:
+        for name in params.keys() & task_parameters(task).keys():
+            try:
+                assemble(learner, [name])
+            except InputError:
+                raise InputError(f"{name} is a setting of {task}, not of {learner}; give it with --task-set") from None
 
 
 def _affordable_runs(task: Any) -> int:
