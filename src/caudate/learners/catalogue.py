@@ -12,7 +12,7 @@ LEARNERS = {
     "delta": "delta:Delta",
     "gain-loss": "gain_loss:GainLoss",
     "forgetting": "forgetting:Forgetting",
-    "kalman": "kalman:Kalman",
+    "kalman": "kalman_bandit:Kalman",
     "two-step": "two_step:TwoStep",
     "two-step-daw": "two_step:DawTwoStep",
     "go-no-go": "go_no_go:GoNoGo",
