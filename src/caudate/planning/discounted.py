@@ -104,7 +104,8 @@ def _reduction(sweeper: Sweeper, tolerance: float) -> float:
     """How much of its error to take off a policy's values: little while it is changing, unless sweeps are dear."""
     n_states, n_actions = sweeper.q.shape
     worthwhile = min(sweeper.change.switched / n_states, 0.1) ** max(1, n_actions / 5)
-    return max(worthwhile, 0.3 * sweeper.enough(tolerance) / sweeper.residual, 1e-10)
+    final = min(0.3, 1 / n_actions) * sweeper.enough(tolerance) / sweeper.residual
+    return max(worthwhile, final, 1e-12)
 
 
 def _scattered(model: Model) -> bool:
