@@ -23,7 +23,7 @@ _ONCE = {
 }
 _REPEATED = {
     "block": ("COLUMN,...", "Start the learner afresh whenever one of these changes."),
-    "offered": ("COLUMN,...", "Columns that name the options on offer."),
+    "offered": ("COLUMN,...", "Columns that name the options on offer, or one that lists them."),
     "forgone": ("COLUMN,...", "Feedback shown for options not chosen: a column for each, or one for the other of two."),
     "payoffs": ("COLUMN,...", "What each option would have paid unseen, for simulations of this design."),
     "options": ("CODE,...", "Every option, in order.  [default: all that anybody chose]"),

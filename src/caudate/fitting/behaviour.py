@@ -25,7 +25,9 @@ def learning_curves(trials: Trials) -> pd.DataFrame:
         measures |= {f"option {trials.action_names[each]}": table["action"] == each for each in shown}
     elif trials.n_stages == 1 and trials.n_actions == 2 and trials.n_states <= _MOST_LINES:
         for state, name in enumerate(trials.state_names):
-            measures[f"option {trials.action_names[1]} in {name}"] = table["action"].where(table["state"] == state)
+            measures[f"option {trials.action_names[1]} in state {name}"] = table["action"].where(
+                table["state"] == state
+            )
     curves = {name: _over_subjects(values, table["subject"], table["trial"]) for name, values in measures.items()}
     return pd.concat(curves, names=["measure"]).reset_index()
 

@@ -2,6 +2,7 @@
 
 import operator
 import re
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
@@ -13,7 +14,7 @@ from caudate.core.tables import Table
 MOST_OPTIONS = 1000
 _MISSES = MISSING | {"miss", "missed", "timeout", "time out", "too slow", "too late"}
 _SILENCES = {"noresponse", "noresp", "nr", "omission", "omit", "nochoice", "late", "-", "?"}
-_NO_GO = {"nogo", "withhold", "wait"}
+_NO_GO = {"nogo", "withhold", "wait", "stop", "hold", "nopress"}
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
 
 
@@ -23,8 +24,8 @@ def listed(names: Sequence[str]) -> str:
 
 
 def identity(name: str) -> str:
-    """A cell as it is compared."""
-    return label(name).casefold()
+    """A cell as it is compared: "Left." is "left"."""
+    return re.sub(r"(?<=[^\W\d])\.$", "", unicodedata.normalize("NFKC", label(name)).casefold())
 
 
 def natural_order(name: str) -> tuple:
@@ -38,7 +39,8 @@ def natural_order(name: str) -> tuple:
 def ordered_labels(table: Table, column: str, missing: frozenset[str] = MISSING) -> tuple[np.ndarray, list[str]]:
     """As `Table.labels`, in an order that does not depend on the rows'. Not responding comes before responding."""
     codes, names = table.labels(column, missing=missing)
-    return recoded(codes, names, sorted(names, key=lambda name: (key(name) not in _NO_GO, natural_order(name))))
+    distinct = {identity(name): name for name in reversed(names)}.values()
+    return recoded(codes, names, sorted(distinct, key=lambda name: (key(name) not in _NO_GO, natural_order(name))))
 
 
 def recoded(codes: np.ndarray, names: Sequence[str], order: Sequence[str]) -> tuple[np.ndarray, list[str]]:
@@ -58,14 +60,24 @@ def choices(
     if options:
         return _listed_choices(table, column, options, missed)
     codes, names = ordered_labels(table, column, misses(missed))
+    if names and "." not in missed and all(len(name) == 1 and not name.isdigit() for name in names):
+        codes, names = ordered_labels(table, column, misses(missed) - {"."})  # Beside keys, a full stop is a key.
     if not names:
         raise InputError(f"{table.name}: the column {column!r} holds no choice")
     if len(names) > MOST_OPTIONS:
         raise InputError(f"{table.name}: the column {column!r} has {len(names):,} values, too many to be choices")
+    best = np.nanmax(rewards[codes >= 0], initial=-np.inf)
     for at, name in enumerate(names):
-        if len(names) > 2 and _may_be_a_miss(name, [*names[:at], *names[at + 1 :]], rewards[codes == at]):
+        if len(names) > 2 and _may_be_a_miss(name, [*names[:at], *names[at + 1 :]], rewards[codes == at], best):
             settle = f"give --missed={name} if it is a miss, or --options={','.join(names[:12])} if it is an option"
             table.refuse(codes == at, column, f"could be a missed trial or an option; {settle}")
+    if len(names) > 2 and all(re.fullmatch("[0-9]", name) for name in names):
+        every = [str(code) for code in range(int(names[0]), int(names[-1]) + 1)]
+        if len(every) == len(names) + 1:
+            raise InputError(
+                f"{table.name}: nobody chose {min(set(every) - set(names))} in the column {column!r}; give "
+                f"--options={','.join(every)} if it was an option, and otherwise --options={','.join(names)}"
+            )
     return codes, names
 
 
@@ -81,35 +93,37 @@ def _listed_choices(
     table.refuse(
         (codes < 0) & ~unanswered, column, f"is not one of the options {listed(names)}; for a miss, give --missed"
     )
-    if silent := [at for at, name in enumerate(known) if name in MISSING]:
+    if silent := [at for at, name in enumerate(known) if name in MISSING - {"."}]:
         codes[(codes < 0) & matches(table, column, sorted(MISSING - set(map(identity, missed))))] = silent[0]
     return codes.clip(-1), names
 
 
-def _may_be_a_miss(name: str, others: list[str], rewards: np.ndarray) -> bool:
-    """Labs mark misses with -1, 99, 0 or a word. The last two are plainly options if what they paid varies."""
+def _may_be_a_miss(name: str, others: list[str], rewards: np.ndarray, best: float) -> bool:
+    """Labs mark misses with -1, 99, 0 or a word. The last two are options if their reward varies, or is the best."""
     paid = rewards[~np.isnan(rewards)]
     numbers = [float(other.replace(",", ".")) for other in others if is_number(other)]
     if not len(paid) or key(name) in _SILENCES:
         return True
+    is_unpaid = paid.min() == paid.max() < best
     if not is_number(name):
-        return len(numbers) == len(others) and np.ptp(paid) == 0
+        return is_unpaid and len(numbers) == len(others)
     code = float(name.replace(",", "."))
     if code < 0:
         return min(numbers, default=0) >= 0 or code < min(numbers) - 2
     if re.fullmatch("9+", name) and code - 1 not in numbers:
         return True
-    return (code == 0 or not numbers) and np.ptp(paid) == 0
+    return is_unpaid and (code == 0 or not numbers)
 
 
 def amounts(table: Table, column: str, missed: Sequence[str] = ()) -> np.ndarray:
     """Rewards as numbers; true and false are 1 and 0."""
-    if not table.from_text and table.frame[column].dtype.kind in "biuf":
-        return table.numbers(column)
-    codes, names = table.labels(column, missing=_MISSES)
-    if names and all(name.casefold() in TRUTHS for name in names):
+    try:
+        return table.numbers(column, missing=misses(missed))
+    except InputError:
+        codes, names = table.labels(column, missing=_MISSES)
+        if not all(name.casefold() in TRUTHS for name in names):
+            raise
         return np.array([float(TRUTHS[name.casefold()]) for name in names] + [np.nan])[codes]
-    return table.numbers(column, missing=misses(missed))
 
 
 def matches(table: Table, column: str, values: Sequence[str]) -> np.ndarray:

@@ -55,7 +55,9 @@ class Reading:
                 options[name] = str(value)
             else:
                 items = map(str, value if isinstance(value, Iterable) and not isinstance(value, str) else [value])
-                parts = (part for item in items for part in ([item] if name == "where" else item.split(",")))
+                parts = (
+                    part for item in items for part in ([item] if name == "where" or item == "," else item.split(","))
+                )
                 options[name] = tuple(part.strip() for part in parts)
         return cls(**options)
 
@@ -70,4 +72,6 @@ class Reading:
 
     @property
     def expected(self) -> list[str]:
-        return [*(name for role in USUAL for name in self.names(role)), *self.listed_columns]
+        """Names that help to find the header. A column's number would match the data instead."""
+        names = [*(name for role in USUAL for name in self.names(role)), *self.listed_columns]
+        return [name for name in names if not name.isdecimal()]

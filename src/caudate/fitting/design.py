@@ -29,10 +29,11 @@ _NEIGHBOURS = 3  # On each side.
 def simulate_trials(
     learner: Any, trials: Any, params: Any = None, *, choice: str | None = None, seed: int = 0
 ) -> Trials:
-    """The same design, with a learner's choices and their rewards in place of the subjects'. `params` is as in `replay`.
+    """The same design, with a learner's choices and their rewards in place of the subjects'.
 
     An option that the subject did not choose pays what the `payoffs` or `forgone` columns say. Failing that, it pays
     what it paid that subject on one of the nearest trials in the block, or else what it once paid anybody.
+    `params` is as in `replay`.
     """
     trials = read_trials(trials)
     cls, values, setting = settings_for(learner, trials, params, choice)

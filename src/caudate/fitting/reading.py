@@ -1,6 +1,7 @@
 """`read_trials`: from the files that a lab keeps to `Trials`."""
 
 from dataclasses import fields, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,10 @@ from caudate.experiment.replaying import Recording
 from caudate.fitting import transitions
 from caudate.fitting.codes import kept_rows, listed
 from caudate.fitting.columns import USUAL, Reading
-from caudate.fitting.sources import gather, with_participants
+from caudate.fitting.sources import gather, subject_of, with_participants
 from caudate.fitting.trials import Trials, counted
+
+_ENOUGH_TO_JUDGE = 50  # Rows.
 
 
 def read_trials(source: Any, **options: Any) -> Trials:
@@ -28,7 +31,7 @@ def read_trials(source: Any, **options: Any) -> Trials:
         loss: A column whose size is taken off the reward.
         state: The stimulus or context, for each of which the options have values of their own.
         block: Columns whose every change starts the learner afresh.
-        offered: Columns that name the options on offer in each trial.
+        offered: Columns that name the options on offer in each trial, or one that lists them, as "A,B" or "AB".
         forgone: The feedback shown for options not chosen: a column for each option, or one for the other of two.
         payoffs: For each option, a column of what it would have paid unseen. Only simulations use them.
         state2, choice2: The second stage of the two-step task.
@@ -76,6 +79,7 @@ def _from_table(table: Table, reading: Reading) -> Trials:
         return trials_of_steps(table, *_subjects(table, _column(table, reading, "subject") or table.find("run")))
     columns = _columns(table, reading)
     subject, subjects = _subjects(table, columns.get("subject"))
+    _check_guesses(table, columns, reading, subject)
     if reading.participants is not None:
         table = with_participants(table, columns.get("subject"), reading.participants)
     lay_out = transitions.two_steps if "choice2" in columns else transitions.single_steps
@@ -122,10 +126,31 @@ def _named(table: Table, name: str) -> str:
 
 def _subjects(table: Table, column: str | None) -> tuple[np.ndarray, list[str]]:
     if column is None:
-        return np.zeros(len(table), np.int64), ["1"]
-    codes, names = table.labels(column, missing=("",), any_case=False)
+        return np.zeros(len(table), np.int64), [subject_of(Path(table.name).name) if Path(table.name).suffix else "1"]
+    codes, names = table.labels(column, missing=("",))
     table.refuse(codes < 0, column, "names no subject; --where leaves out rows that are not trials")
+    totals = np.isin(np.char.lower(names), ("total", "sum", "mean", "average")) & (np.bincount(codes) == 1)
+    table.refuse(totals[codes], column, "heads a summary, not a trial; delete the row or leave it out with --where")
     return codes, names
+
+
+def _check_guesses(table: Table, columns: dict[str, Any], reading: Reading, subject: np.ndarray) -> None:
+    """A column with a usual name may hold something else: a row's own number, or which option is the better one."""
+    if reading.subject is None and len(table) > 1 and subject.max() == len(table) - 1:
+        raise InputError(
+            f"{table.name}: the column {columns['subject']!r} differs on every row; name the subjects' column with "
+            "--subject, or give --subject none"
+        )
+    if reading.state is None and "state" in columns and len(table) >= _ENOUGH_TO_JUDGE:
+        order = np.argsort(subject, kind="stable")
+        codes, names = table.labels(columns["state"])
+        changes = (np.diff(codes[order]) != 0)[np.diff(subject[order]) == 0].mean()
+        seldom_twice = len(np.unique(subject * (len(names) + 1) + codes)) > 0.8 * len(table)
+        if seldom_twice or 0 < changes < 0.15:
+            raise InputError(
+                f"{table.name}: the column {columns['state']!r} seldom {'repeats' if seldom_twice else 'changes'}; give "
+                f"--state {columns['state']} if it is a stimulus that the subjects saw, and otherwise --state none"
+            )
 
 
 def _block_starts(table: Table, columns: list[str], order: np.ndarray, subject: np.ndarray) -> np.ndarray:

@@ -30,7 +30,7 @@ class Joined(Table):
     parts: Sequence[tuple[str, str]] = ()
 
     def place(self, row: int, column: str | None = None) -> str:
-        part, line = self.frame.index[row]
+        part, *_, line = self.frame.index[row]
         name, unit = self.parts[part]
         return f"{name}, {unit} {line}" + (f", column {column!r}" if column else "")
 
@@ -115,10 +115,10 @@ def _joined(tables: list[Table], reading: Reading) -> Table:
     files = _distinct_names([table.name for table in tables])
     added = {} if whole.find("file") else {"file": files}
     if reading.subject is None and not whole.find(*USUAL["subject"]):
-        added = {"subject": [_subject_of(name) for name in files]} | added
+        added = {"subject": [subject_of(name) for name in files]} | added
     frame = frame.fillna("") if from_text else frame
-    for place, (name, values) in enumerate(added.items()):
-        frame.insert(place, name, pd.array(values, pd.StringDtype("pyarrow")).repeat(lengths))
+    for name, values in added.items():
+        frame[name] = pd.array(values, pd.StringDtype("pyarrow")).repeat(lengths)
     return Joined(whole.name, frame, "row", from_text, parts)
 
 
@@ -132,7 +132,7 @@ def _distinct_names(names: list[str]) -> list[str]:
     return [str(number + 1) for number in range(len(names))]
 
 
-def _subject_of(file: str) -> str:
+def subject_of(file: str) -> str:
     """BIDS names a subject in each of their files; any other file is a subject."""
     bids = re.search(r"(?:^|/)sub-([A-Za-z0-9]+)[_./]", file)
     return bids[1] if bids else re.sub(r"\.[A-Za-z]+$", "", file)

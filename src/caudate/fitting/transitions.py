@@ -1,5 +1,7 @@
 """Turns a table's rows into transitions: one each, or two for the two-step task."""
 
+import itertools
+import re
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,10 +28,13 @@ class Laid(NamedTuple):
 
 def single_steps(table: Table, columns: dict[str, Any], reading: Reading, subject: np.ndarray) -> Laid:
     reward = _rewards(table, columns, reading)
-    action, options = codes.choices(table, columns["choice"], reward, reading.options, reading.missed)
     offers = None
     if "offered" in columns:
-        action, options, offers = _offers(table, columns, reading, action, options)
+        action, options, offers = _offers(table, columns, reading)
+    else:
+        action, options = codes.choices(table, columns["choice"], reward, reading.options, reading.missed)
+    if not (action >= 0).any():
+        raise InputError(f"{table.name}: the column {columns['choice']!r} holds no choice")
     if len(options) < 2:
         raise InputError(
             f"{table.name}: {options[0]!r} is the only choice in the column {columns['choice']!r}; list every option, "
@@ -85,25 +90,37 @@ def _rewards(table: Table, columns: dict[str, Any], reading: Reading) -> np.ndar
     return reward
 
 
-def _offers(
-    table: Table, columns: dict[str, Any], reading: Reading, action: np.ndarray, chosen: list[str]
-) -> tuple[np.ndarray, list[str], np.ndarray]:
+def _offers(table: Table, columns: dict[str, Any], reading: Reading) -> tuple[np.ndarray, list[str], np.ndarray]:
     """A choice names an option, or else the column in which the option was offered ("left", say)."""
+    action, chosen = table.labels(columns["choice"], missing=codes.misses(reading.missed))
     shown = [table.labels(column, missing=codes.misses(reading.missed)) for column in columns["offered"]]
+    shown = _listed_offers(*shown[0]) if len(shown) == 1 else shown
     distinct = {codes.identity(name): name for _, names in shown for name in names}
     options = list(reading.options) or sorted(distinct.values(), key=codes.natural_order)
     check_memory("the options on offer", 4 * len(table) * len(options))
     on_offer = np.column_stack([codes.recoded(*each, options)[0] for each in shown])
-    for column, each in zip(columns["offered"], on_offer.T, strict=True):
+    for column, each in zip(itertools.cycle(columns["offered"]), on_offer.T):
         table.refuse(each == -2, column, f"is not one of the options {codes.listed(options)}")
     rows, answered, side = np.arange(len(table)), action >= 0, codes.recoded(action, chosen, columns["offered"])[0]
-    by_side = (side[answered] >= 0).all()
+    by_side = len(columns["offered"]) > 1 and (side[answered] >= 0).all()
     action = np.where(answered, on_offer[rows, side], MISSED) if by_side else codes.recoded(action, chosen, options)[0]
     absent = answered & ((action < 0) | (on_offer != action[:, None]).all(axis=1))
-    table.refuse(absent, columns["choice"], f"is not among the options offered in {codes.listed(columns['offered'])}")
+    table.refuse(absent, columns["choice"], "is not among the options offered; for a miss, give --missed")
     offers = np.zeros((len(table), 2, len(options) + 1), bool)
     offers[rows[:, None], 0, on_offer] = True
     return action, options, np.ascontiguousarray(offers[:, :, :-1])
+
+
+def _listed_offers(cell_of: np.ndarray, cells: list[str]) -> list[tuple[np.ndarray, list[str]]]:
+    """Lists such as "A, B", "A|B", "[1 2]" or "AB", as if each place in them were a column."""
+    lists = [re.findall(r"[^\s,;|/()\[\]'\"]+", cell) for cell in cells]
+    if all(len(each) == 1 for each in lists):
+        lists = [re.split("[-_]", each) if re.search("[-_]", each) else list(each) for (each,) in lists]
+    names = sorted({name for each in lists for name in each})
+    places = np.full((len(lists) + 1, max(map(len, lists), default=1)), -1)
+    for row, each in zip(places, lists, strict=False):
+        row[: len(each)] = np.searchsorted(names, each)
+    return [(column, names) for column in places[cell_of].T]
 
 
 def _per_option(table: Table, names: list[str] | None, role: str, action: np.ndarray, options: list[str]) -> Any:

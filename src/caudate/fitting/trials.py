@@ -54,7 +54,12 @@ class Trials:
     def rows(self) -> pd.DataFrame:
         """The input's own rows, in its order. A DataFrame's keep their index."""
         is_a_frame = not self.settings.get("files") and type(self.table) is Table
-        return self.table.frame if is_a_frame else self.table.typed()
+        if is_a_frame:
+            return self.table.frame
+        rows, subject = self.table.typed(), self.settings.get("subject")
+        if subject in rows and rows[subject].dtype.kind == "f":  # As numbers, "1.1" and "1.10" would be one subject.
+            rows[subject] = self.table.frame[subject].array
+        return rows
 
     @cached_property
     def session(self) -> np.ndarray:
@@ -158,7 +163,7 @@ class Trials:
             f"{counted(len(self.subjects), 'subject')}, {counted(len(self), 'trial')} ({lengths} each), "
             f"{missed:,} missed",
             f"Options: {listed(self.action_names)}",
-            *([f"States: {listed(self.state_names)}"] if self.n_states > 1 else []),
+            f"States: {listed(self.state_names) if self.n_states > 1 else 'one'}",
             f"Rewards: {low:g} to {high:g}",
             *self.remarks,
         ]

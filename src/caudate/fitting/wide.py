@@ -62,7 +62,7 @@ class Lengthened(Table):
 
 def with_facts(table: Table, subject: str, facts: Table) -> Table:
     """Add the columns of a table that has a row for each subject."""
-    codes, names = table.labels(subject, missing=("",), any_case=False)
+    codes, names = table.labels(subject, missing=("",))
     table.refuse(codes < 0, subject, "names no subject")
     own = facts.find(subject, *USUAL["subject"]) or facts.columns[0]
     rows = _rows_for(names, facts, _subjects(facts, Reading(subject=own)))[codes]
@@ -103,7 +103,7 @@ def _subjects(table: Table, reading: Reading) -> list[str]:
     column = _id(table, reading)
     if column is None:
         return [str(number + 1) for number in range(len(table))]
-    codes, names = table.labels(column, missing=("",), any_case=False)
+    codes, names = table.labels(column, missing=("",))
     table.refuse(codes != np.arange(len(table)), column, "must name a subject that no other row names")
     return names
 
@@ -111,8 +111,8 @@ def _subjects(table: Table, reading: Reading) -> list[str]:
 def _rows_for(subjects: list[str], table: Table, own: list[str]) -> np.ndarray:
     """Where each subject is in another table, which may leave out a prefix that all share, or add one."""
     for strip in (False, True):
-        wanted, present = (_bare(names) if strip else names for names in (subjects, own))
-        rows = pd.Index(present).get_indexer(wanted)
+        wanted, present = (pd.Index(_bare(names) if strip else names).str.casefold() for names in (subjects, own))
+        rows = present.get_indexer(wanted)
         if rows.min() >= 0:
             return rows
     absent = [name for name, row in zip(subjects, rows, strict=True) if row < 0 and name not in own]

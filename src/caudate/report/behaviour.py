@@ -52,8 +52,8 @@ def _draw_curves(figure: Figure, observed: Trials, curves: pd.DataFrame, simulat
         axes.errorbar(
             own["trial"], own["mean"], 1.96 * own["error"], fmt=".", color=INK, elinewidth=0.5, label="subjects"
         )
-        axes.set_title("Mean reward" if measure == "reward" else f"Share of {shortened(measure, 30)}")
-    figure.axes[0].legend()
+        axes.set_title("Mean reward" if measure == "reward" else f"Share of {shortened(measure, 36)}")
+    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
     many = observed.n_states > 1 and observed.n_stages == 1
     figure.supxlabel(
         ("Presentation of the stimulus" if many else "Trial") + " in the block" * ("block" in observed.settings)
