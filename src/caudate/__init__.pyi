@@ -10,10 +10,11 @@ from .core.fields import Signal as Signal
 from .experiment.replay import likelihood_gradient as likelihood_gradient
 from .experiment.replay import replay_steps as replay_steps
 from .experiment.schedule import Schedule as Schedule
+from .experiment.selecting import select as select
 from .experiment.simulate import simulate as simulate
 from .experiment.simulation import Simulation as Simulation
-from .fitting.datasets import load_data as load_data
 from .fitting.comparison import compare as compare
+from .fitting.datasets import load_data as load_data
 from .fitting.design import simulate_trials as simulate_trials
 from .fitting.estimation import fit as fit
 from .fitting.events import write_events as write_events

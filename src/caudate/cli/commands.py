@@ -12,6 +12,7 @@ COMMANDS: dict[str, str] = {
     "list": "listing:list_names",
     "solve": "solve:solve",
     "run": "run:run",
+    "select": "select:select",
     "data": "data:data",
     "fit": "fit:fit",
     "compare": "fit:compare",

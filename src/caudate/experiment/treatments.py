@@ -69,10 +69,20 @@ class Group(NamedTuple):
 def treat(learner: Any, given: Collection[str], choice: str | None, treatments: Treatments) -> tuple[Any, list[Group]]:
     """The class to compile, as from `assemble`, and the checked groups: none, or the control and then the treated."""
     untreated = assemble(learner, given, choice)
-    groups = [Group(name, text, list(_changes(text, untreated))) for name, text in _named(treatments).items()]
+    groups = read_groups(treatments, untreated)
     changed = {change.parameter for group in groups for change in group.changes}
     cls = assemble(learner, {*given, *changed}, untreated.choice)
-    return cls, [group._replace(changes=[_checked(cls, change) for change in group.changes]) for group in groups]
+    return cls, checked_groups(groups, cls)
+
+
+def read_groups(treatments: Treatments, cls: Any) -> list[Group]:
+    """`cls` is the untreated model, whose parts the words may name."""
+    return [Group(name, text, list(_changes(text, cls))) for name, text in _named(treatments).items()]
+
+
+def checked_groups(groups: list[Group], cls: Any) -> list[Group]:
+    """`cls` is the model with the add-ons that the changes call for."""
+    return [group._replace(changes=[_checked(cls, change) for change in group.changes]) for group in groups]
 
 
 def with_groups(settings: list[dict[str, Any]], groups: list[Group], swept: Collection[str]) -> list[dict[str, Any]]:
@@ -140,9 +150,7 @@ def _values(what: str, cls: Any) -> Mapping[str, Any]:
         case ["silence"]:
             return {"bursts": 0.0, "dips": 0.0}
         case [state] if state in STATES:
-            # The disease strikes the SNc long before the VTA (Kish, Shannak and Hornykiewicz 1988).
-            phasic = "snc_" if hasattr(cls, "snc") else ""
-            return {name if name == "tonic" else phasic + name: level for name, level in STATES[state].items()}
+            return {name: STATES[state][name] for name in getattr(cls, "disease_acts_on", STATES[state])}
     raise InputError(f"{what!r} is not a treatment; write {_FORMS}, with commas between several")
 
 

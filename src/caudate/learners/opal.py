@@ -17,11 +17,13 @@ class OpAL(QLearning):
 
     choice = "softmax"
     needs_table = True  # A step in proportion to a sum of weights has no such floor at 0.
+    disease_acts_on = ("tonic",)  # That already moves learning from one pathway to the other.
     alpha = Parameter(0.1, 0, 1, "the critic's learning rate")
     initial = Parameter(0.5, meaning="value that the critic starts with", free=False, reward_power=1)
     beta = Parameter(1.5, 0, meaning="inverse temperature: how strongly choices follow Go minus NoGo")
     alpha_go = Parameter(0.3, 0, 1, "the Go pathway's learning rate")
     alpha_nogo = Parameter(0.3, 0, 1, "the NoGo pathway's learning rate")
+    rho = Parameter(0.0, -1, 1, "ρ: dopamine at the time of choice, which weighs Go against NoGo", free=False)
 
     d1 = Part("the direct, Go pathway")
     d2 = Part("the indirect, NoGo pathway")
@@ -32,15 +34,18 @@ class OpAL(QLearning):
     go = Memory("state", "action", initial=1.0)
     nogo = Memory("state", "action", initial=1.0)
 
-    def rho(self) -> float:
-        """Dopamine at the time of choice, above its normal level."""
+    def excess(self) -> float:
+        """Tonic dopamine above its normal level. It favours Go over NoGo both in learning and in choice."""
         return self.tonic * self.snc_tonic - 1.0
 
+    def balance(self) -> float:
+        return self.rho + self.excess()
+
     def direct(self, state: State, action: int) -> float:
-        return self.d1 * max(0.0, 1.0 + self.rho()) * self.go[state, action]
+        return self.d1 * max(0.0, 1.0 + self.balance()) * self.go[state, action]
 
     def indirect(self, state: State, action: int) -> float:
-        return self.d2 * max(0.0, 1.0 - self.rho()) * self.nogo[state, action]
+        return self.d2 * max(0.0, 1.0 - self.balance()) * self.nogo[state, action]
 
     def choose(self, state: State, action: int) -> float:
         return self.direct(state, action) - self.indirect(state, action)
@@ -56,8 +61,8 @@ class OpAL(QLearning):
         """G += α G δ and N −= α N δ, and neither falls below 0."""
         self.q[t.state, t.action] += self.alpha * self.vta * self.in_vta(delta)
         to_actors = plasticity * self.snc * self.in_snc(delta)
-        self.go[t.state, t.action] *= max(0.0, 1.0 + self.alpha_go * to_actors)
-        self.nogo[t.state, t.action] *= max(0.0, 1.0 - self.alpha_nogo * to_actors)
+        self.go[t.state, t.action] *= max(0.0, 1.0 + self.alpha_go * max(0.0, 1.0 + self.excess()) * to_actors)
+        self.nogo[t.state, t.action] *= max(0.0, 1.0 - self.alpha_nogo * max(0.0, 1.0 - self.excess()) * to_actors)
 
 
 class OpALStar(OpAL):
@@ -74,8 +79,8 @@ class OpALStar(OpAL):
     lowest = Memory(initial=0.0, meaning="with `highest`, the range of the rewards; 0 to 1 until one lies outside")
     highest = Memory(initial=1.0)
 
-    def rho(self) -> float:
-        return self.dopamine_state + self.tonic * self.snc_tonic - 1.0
+    def balance(self) -> float:
+        return self.rho + self.excess() + self.dopamine_state
 
     def update(self, t: Transition, delta: float) -> None:
         self.lowest, self.highest = min(self.lowest, t.reward), max(self.highest, t.reward)

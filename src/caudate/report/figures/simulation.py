@@ -9,7 +9,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from caudate.experiment.simulation import Simulation
-from caudate.report import learning
+from caudate.report import circuits, learning
 from caudate.report.plot import Plot
 from caudate.report.states import (
     ARMS_SIZE,
@@ -32,6 +32,7 @@ _WIDE = (6.4, 2.9)
 
 def plots(runs: Simulation) -> Iterator[Plot]:
     yield from _over_time(runs)
+    yield from circuits.of_simulation(runs)
     setting = learning.best_setting(runs)
     which = f" This is the setting that ended best: {learning.setting_label(runs, setting)}." if runs.swept else ""
     yield learning.curve_plot(runs, "prediction-errors", "Prediction errors", ["prediction_error", "surprise"])

@@ -1,0 +1,87 @@
+"""What a simulation shows of a brain circuit: its activity, its scores in the task's tests, and its place fields."""
+
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from caudate.core.fields import Part, declarations
+from caudate.experiment.curves import mean_and_margin
+from caudate.experiment.simulation import Simulation
+from caudate.report.learning import setting_label
+from caudate.report.plot import Plot
+from caudate.report.states import draw_floor, has_map
+from caudate.report.style import COLOURS, GREY, band, colours, shortened
+from caudate.report.wiring import circuit_plot, damaged_parts
+
+_MOST_POINTS, _N_FIELDS = 60, 6
+
+
+def of_simulation(runs: Simulation) -> Iterator[Plot]:
+    n_settings = len(runs.course.solution_of)
+    settings = np.linspace(0, n_settings - 1, min(n_settings, len(COLOURS))).round().astype(int).tolist()
+    if runs.task.tests:
+        caption = "The chance of a right choice in the test after learning, with its 95% confidence interval."
+        yield Plot("test", caption, partial(_draw_scores, runs=runs, settings=settings), (5.6, 2.9))
+    if declarations(runs.learner.cls, Part):
+        groups = {setting_label(runs, each): _damaged(runs, each) for each in settings}
+        totals = dict(zip(runs.learner.signals, np.moveaxis(runs.course.activity, 2, 0), strict=True))
+        totals = {"Dopamine δ": runs.course.points["delta"]} | totals
+        panels = {name: partial(_draw_activity, runs, sums, settings) for name, sums in totals.items()}
+        of = "the mean activity of its structures over learning"
+        yield circuit_plot(runs.learner.cls, groups, panels, runs.clock.capitalize(), of)
+    if "occupancy" in runs.learner.memories and hasattr(runs.learner.cls, "hippocampus") and has_map(runs.task):
+        caption = "Place fields: for each ringed cell, how much of it is expected from every other (a column of M)."
+        rows, columns = runs.task.layout.walls.shape
+        size = (6.4, min(6.0, 4.1 * rows / columns + 0.3))
+        yield Plot("place-fields", caption, partial(_draw_place_fields, runs=runs), size)
+
+
+def _damaged(runs: Simulation, setting: int) -> list[str]:
+    own = {name: values[setting * runs.course.runs_each] for name, values in runs.swept.items()}
+    treatment = runs.settings["treatments"][own["treatment"]] if "treatment" in own else ""
+    return damaged_parts(runs.learner.cls, {**runs.settings["params"], **own}, treatment)
+
+
+def _draw_activity(runs: Simulation, sums: np.ndarray, settings: list[int], axes: Axes, line: int, colour: Any) -> None:
+    course = runs.course
+    rows = slice(settings[line] * course.runs_each, (settings[line] + 1) * course.runs_each)
+    starts = np.arange(0, len(course.marks), -(-len(course.marks) // _MOST_POINTS))
+    means = np.add.reduceat(sums[rows], starts, axis=1) / np.add.reduceat(course.points["steps"][rows], starts, axis=1)
+    mean, margin = (each[0] for each in mean_and_margin(means[None]))
+    band(axes, np.maximum.reduceat(course.marks, starts), mean, mean - margin, mean + margin, color=colour, linewidth=1)
+
+
+def _draw_scores(figure: Figure, runs: Simulation, settings: list[int]) -> None:
+    axes, width = figure.subplots(), 0.8 / len(settings)
+    scores = np.column_stack(list(runs.scores.values())).reshape(-1, runs.course.runs_each, len(runs.scores))
+    mean, margin = mean_and_margin(scores)
+    for k, (setting, colour) in enumerate(zip(settings, colours(len(settings)), strict=True)):
+        places = np.arange(len(runs.scores)) + (k + 0.5) * width - 0.4
+        axes.bar(places, mean[setting], 0.9 * width, yerr=np.nan_to_num(margin[setting]), color=colour)
+    axes.axhline(0.5, color=GREY, linewidth=0.8, linestyle="--")
+    axes.set_xticks(range(len(runs.scores)), [shortened(name.replace("_", " ")) for name in runs.scores])
+    axes.set(ylabel="Chance of a right choice", ylim=(0, 1))
+    if runs.swept:
+        bars = [each for each in axes.containers if hasattr(each, "patches")]
+        figure.legend(bars, [setting_label(runs, each) for each in settings], loc="outside right upper")
+
+
+def _draw_place_fields(figure: Figure, runs: Simulation) -> None:
+    """Those of the first setting. A map for each action is read at the preferred one."""
+    first, task = slice(runs.course.runs_each), runs.task
+    occupancy = runs.memory["occupancy"][first]
+    if occupancy.ndim == 4:
+        occupancy = np.take_along_axis(occupancy, runs.policy[first, :, None, None], axis=2)[:, :, 0]
+    fields, terminal = occupancy.mean(axis=0), getattr(task, "terminal", np.zeros(task.n_states, bool))
+    reach = np.where(terminal, 0, fields.sum(axis=0) - fields.diagonal())
+    visited = np.flatnonzero(~terminal & (reach >= 0.25 * reach.max()))
+    shown = np.unique(visited[np.linspace(0, len(visited) - 1, _N_FIELDS).round().astype(int)])
+    for axes, place in zip(figure.subplots(2, _N_FIELDS // 2).flat, [*shown, *[None] * _N_FIELDS], strict=False):
+        axes.set_axis_off()
+        if place is not None:
+            draw_floor(axes, task.layout, np.where(terminal, np.nan, fields[:, place]))
+            axes.plot(*task.layout.cells[place][::-1], "o", markerfacecolor="none", markeredgecolor="white")
