@@ -12,6 +12,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, SymmetricalLogLocator
 from caudate.experiment.curves import mean_and_margin, measures
 from caudate.experiment.simulation import Simulation
 from caudate.report.plot import Plot
+from caudate.report.states import name_ticks
 from caudate.report.style import COLOURS, band, colours, shortened
 
 LABELS = {
@@ -99,10 +100,17 @@ def _draw_sweep(figure: Figure, runs: Simulation, shown: Sequence[str]) -> None:
     for axes, measure in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
         mean, margin = mean_and_margin(_whole_run(runs, measure).reshape(len(grid), -1))
         for rows, colour in zip(lines, colours(len(lines)), strict=True):
-            x, at = rows[across] if numeric else rows[across].map(shortened), rows.index
-            band(axes, x, mean[at], (mean - margin)[at], (mean + margin)[at], color=colour, marker="o", markersize=2.5)
+            x, y, half = rows[across], mean[rows.index], margin[rows.index]
+            if numeric:
+                band(axes, x, y, y - half, y + half, color=colour, marker="o", markersize=2.5)
+            else:
+                axes.plot(x.to_numpy(), y, "o", color=colour)
+                axes.vlines(x.to_numpy(), y - half, y + half, color=colour)
         axes.set_xlabel(_SYMBOLS.get(across, across))
-        if numeric and grid[across].min() > 0 and grid[across].median() < grid[across].max() / 5:
+        if not numeric:
+            axes.set_xmargin(0.15)
+            name_ticks(axes.xaxis, list(grid[across].unique()), axes.get_xlabel())
+        elif grid[across].min() > 0 and grid[across].median() < grid[across].max() / 5:
             axes.set_xscale("log")
         _scale(axes, measure)
     if others:
@@ -135,7 +143,7 @@ def _scale(axes: Axes, measure: str) -> None:
 
 def _sample(runs: Simulation) -> str:
     n_runs = runs.course.runs_each
-    return ", in a single run" if n_runs == 1 else f": the mean of {n_runs:,} runs, with its 95% confidence band"
+    return ", in a single run" if n_runs == 1 else f": the mean of {n_runs:,} runs, with its 95% confidence interval"
 
 
 def _size(n_panels: int, *, legend: bool) -> tuple[float, float]:

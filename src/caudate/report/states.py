@@ -16,7 +16,7 @@ from caudate.report.style import BLUE, GREY, INK, PALE, shortened
 from caudate.tasks.layout import Layout
 
 _VALUES = "GnBu"
-_WALL, _HAZARD, _GOAL = "#4a5058", "#f3c9b1", "#fbe9a6"
+_WALL, _FAINT_WALL, _HAZARD, _GOAL = "#4a5058", "#aab0b8", "#f3c9b1", "#fbe9a6"
 _MOST_ARROWS_ACROSS = 40
 _SAMPLED_ARROWS_ACROSS = 18
 _MOST_LABELS_ACROSS = 14
@@ -60,7 +60,8 @@ def draw_floor(axes: Axes, layout: Layout, values: np.ndarray) -> AxesImage:
     """The walls, the marked cells, and a colour for each state whose value is not NaN."""
     grid, (rows, columns) = layout.grid(values), layout.walls.shape
     ground = np.select([layout.walls, layout.hazards, (layout.marks != "") & (layout.marks != "S")], [1, 2, 3])
-    axes.imshow(ground, cmap=ListedColormap([PALE, _WALL, _HAZARD, _GOAL]), vmin=0, vmax=3)
+    wall = _WALL if max(rows, columns) <= _MOST_ARROWS_ACROSS else _FAINT_WALL  # Or it would hide the arrows.
+    axes.imshow(ground, cmap=ListedColormap([PALE, wall, _HAZARD, _GOAL]), vmin=0, vmax=3)
     image = axes.imshow(grid, cmap=_VALUES)
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set_visible(False)
@@ -123,7 +124,7 @@ def name_ticks(axis: Any, names: Sequence[str], label: str) -> None:
         axis.set_label_text(f"{label} number")
         return
     labels = [shortened(name) for name in names]
-    crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 50
+    crowded = axis.axis_name == "x" and len(labels) * max(map(len, labels)) > 70 * axis.axes.get_position().width
     axis.set_ticks(range(len(labels)), labels, **({"rotation": 40, "ha": "right"} if crowded else {}))
     axis.set_label_text(label)
 
