@@ -17,6 +17,7 @@ from caudate.experiment.learning import learn, looks_ahead, observe, start_afres
 from caudate.learners.protocol import Transition
 
 MISSED = -1
+_LARGE = 1e200
 ROW = np.dtype(
     [
         ("reward", "f8"), ("elapsed", "f8"), ("state", "u4"), ("next_state", "u4"), ("action", "i4"),
@@ -58,7 +59,7 @@ def session_rule(plan: Blueprint) -> Callable[..., Any]:
     def replay_session(
         bank: Bank, recording: Recording, session: int, first_setting: int, memory_row: int, readout: Readout | None
     ) -> Any:
-        total, foreseen, is_foreseen = 0.0, 0.0, False
+        total, product, foreseen, is_foreseen = 0.0, 1.0, (0.0, 1.0), False
         first = recording.bounds[session]
         for i in range(first, recording.bounds[session + 1]):
             row = recording.rows[np.uint64(i)]
@@ -76,8 +77,11 @@ def session_rule(plan: Blueprint) -> Callable[..., Any]:
                 is_foreseen = False
                 continue
 
-            score = foreseen if early and is_foreseen else learner.log_chance(state, offered, action)
-            total += score
+            excess, factor = foreseen if early and is_foreseen else learner.surprise(state, offered, action)
+            if excess == 0.0 and plain(product) * plain(factor) < _LARGE:
+                product *= factor
+            else:
+                total, product = total - excess - math.log(product) - math.log(factor), 1.0
             learner.note(action)
             t = Transition(
                 state, action, row.reward, observe(recording.features, row.next_state), max(next_action, 0), row.ended,
@@ -87,13 +91,14 @@ def session_rule(plan: Blueprint) -> Callable[..., Any]:
             # Such a learner made its next choice before it learned from this step.
             is_foreseen = early and not (row.ended or row.cut) and next_action >= 0
             if is_foreseen:
-                foreseen = learner.log_chance(t.next_state, t.next_offered, next_action)
+                foreseen = learner.surprise(t.next_state, t.next_offered, next_action)
             has_target = (not early or row.ended or next_action >= 0) and not math.isnan(row.reward)
             delta = learn(learner, t) if has_target else math.nan
             if readout is not None:
-                readout.log_likelihood[i], readout.prediction_error[i] = plain(score), plain(delta)
+                readout.log_likelihood[i] = -plain(excess) - math.log(plain(factor))
+                readout.prediction_error[i] = plain(delta)
                 report_signals(learner, readout.signals[i])
-        return total
+        return total - math.log(product)
 
     return replay_session
 

@@ -3,10 +3,17 @@
 import math
 from typing import Any
 
+import numpy as np
+
+from caudate.core.exponential import NEGLIGIBLE, exp_term
 from caudate.core.fields import Memory, Parameter, Stream
-from caudate.core.random import below, uniform
+from caudate.core.random import two_uniforms, uniform
 from caudate.learners.protocol import State
 from caudate.learners.rules import per_action, softmax
+
+# For each set of up to 8 actions, written as bits: its members, and how many there are.
+_BITS = np.arange(256)[:, None] >> np.arange(8) & 1
+_MEMBERS, _N_MEMBERS = np.argsort(-_BITS, axis=1, kind="stable").astype(np.uint8), _BITS.sum(axis=1, dtype=float)
 
 
 class ChoiceRule:
@@ -35,10 +42,11 @@ class ChoiceRule:
         self.weigh(state, offered, chances)
         return self.draw(chances, offered)
 
-    def log_chance(self, state: State, offered: Any, action: int) -> float:
+    def surprise(self, state: State, offered: Any, action: int) -> tuple[float, float]:
+        """(a, b) such that −log P = a + log b. A session multiplies the b, and so takes few logarithms."""
         chances = per_action(self)
         self.weigh(state, offered, chances)
-        return math.log(chances[action])
+        return 0.0, 1.0 / chances[action]
 
     def draw(self, chances: Any, offered: Any) -> int:
         """An action on offer, even if rounding or NaN has spoilt the chances."""
@@ -89,24 +97,21 @@ class Logits(ChoiceRule):
         softmax(chances, offered)
         self.add_lapses(offered, chances)
 
-    def log_chance(self, state: State, offered: Any, action: int) -> float:
-        """In log space, so that a very unlikely choice keeps a finite score and its gradient."""
-        logits, top = per_action(self), action
-        for each in range(self.n_actions):
-            if offered[each]:
-                logits[each] = self.logit(state, each)
-        for each in range(self.n_actions):
-            if offered[each] and logits[each] > logits[top]:
-                top = each
-        total = 1.0
+    def surprise(self, state: State, offered: Any, action: int) -> tuple[float, float]:
+        """1 / P = Σ exp(logit − the action's own). What would overflow is kept as a logarithm, with its gradient."""
+        own, excess, total = self.logit(state, action), 0.0, 1.0
         for step in range(self.n_actions - 1):
-            other = step + (step >= top)
+            other = step + (step >= action)
             if offered[other]:
-                total += math.exp(logits[other] - logits[top])
-        return self.with_lapses(logits[action] - logits[top] - math.log(total), offered)
+                gap = self.logit(state, other) - own
+                if gap > -NEGLIGIBLE:
+                    own, excess, total = own + gap, excess + gap, total * math.exp(-gap) + 1.0
+                else:
+                    total += exp_term(gap)
+        return self.with_lapses(excess, total, offered)
 
-    def with_lapses(self, log_chance: float, offered: Any) -> float:
-        return log_chance
+    def with_lapses(self, excess: float, total: float, offered: Any) -> tuple[float, float]:
+        return excess, total
 
 
 class Softmax(Logits):
@@ -134,35 +139,41 @@ class EpsilonGreedy(ChoiceRule):
     smooth = False
     epsilon = Parameter(0.1, 0, 1, "probability of a random action")
 
-    def rank(self, state: State, offered: Any, preferences: Any) -> tuple[float, int, int]:
-        """Fill in the preferences. Gives the highest, how many actions share it, and the last of those."""
-        highest, n_best, last = -math.inf, 0, 0
+    def rank(self, state: State, offered: Any, preferences: Any) -> float:
+        """Fill in the preferences, and give the highest."""
+        highest = -math.inf
         for action in range(self.n_actions):
             if offered[action]:
                 preferences[action] = self.choose(state, action) + self.habit(action)
                 highest = max(highest, preferences[action])
-        for action in range(self.n_actions):
-            is_best = offered[action] & (preferences[action] == highest)
-            n_best += is_best
-            last = action if is_best else last
-        return highest, n_best, last
+        return highest
 
     def weigh(self, state: State, offered: Any, chances: Any) -> None:
-        highest, n_best, _ = self.rank(state, offered, chances)
+        highest, n_best = self.rank(state, offered, chances), 0
+        for action in range(self.n_actions):
+            n_best += offered[action] & (chances[action] == highest)
         share, bonus = self.epsilon / self.count(offered), (1.0 - self.epsilon) / n_best
         for action in range(self.n_actions):
             chances[action] = offered[action] * (share + (bonus if chances[action] == highest else 0.0))
 
     def pick(self, state: State, offered: Any) -> int:
+        """Exploring and breaking a tie are both a draw from a set of actions, so the processor has nothing to guess."""
         preferences = per_action(self)
-        highest, n_best, picked = self.rank(state, offered, preferences)
-        explores = (uniform(self.choice_stream) < self.epsilon) | (n_best == 0)
-        if explores | (n_best > 1):
-            left = below(self.choice_stream, self.count(offered) if explores else n_best)
-            for action in range(self.n_actions):
-                is_candidate = offered[action] & (explores | (preferences[action] == highest))
-                picked = action if is_candidate & (left == 0) else picked
-                left -= is_candidate
+        highest = self.rank(state, offered, preferences)
+        exploring, place = two_uniforms(self.choice_stream)
+        least = -math.inf if exploring < self.epsilon else highest
+        n_drawable, members = 0, 0
+        for action in range(self.n_actions):
+            is_drawable = offered[action] & (not preferences[action] < least)
+            n_drawable += is_drawable
+            members |= is_drawable << (action % 8)
+        if self.n_actions <= 8:
+            return np.int64(_MEMBERS[np.uint8(members), np.uint32(place * _N_MEMBERS[np.uint8(members)])])
+        left, picked = int(place * n_drawable), 0
+        for action in range(self.n_actions):
+            is_drawable = offered[action] & (not preferences[action] < least)
+            picked = action if is_drawable & (left == 0) else picked
+            left -= is_drawable
         return picked
 
 
@@ -185,5 +196,7 @@ class Lapsing:
     count: Any
     lapse = Parameter(0.0, 0, 1, "probability of a choice made at random")
 
-    def with_lapses(self, log_chance: float, offered: Any) -> float:
-        return math.log((1.0 - self.lapse) * math.exp(log_chance) + self.lapse / self.count(offered))
+    def with_lapses(self, excess: float, total: float, offered: Any) -> tuple[float, float]:
+        if excess > 0.0:
+            return -math.log((1.0 - self.lapse) * math.exp(-excess) / total + self.lapse / self.count(offered)), 1.0
+        return excess, total / (1.0 - self.lapse + total * self.lapse * (1.0 / self.count(offered)))
