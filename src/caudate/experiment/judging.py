@@ -7,8 +7,8 @@ import numpy as np
 
 from caudate.core.blueprint import Blueprint
 from caudate.core.errors import InputError
+from caudate.experiment.course import judged_memory
 from caudate.experiment.grid import last_value
-from caudate.experiment.stepping import judged_memory
 from caudate.tasks.protocol import Task
 from caudate.tasks.sampling import SampledTask
 
