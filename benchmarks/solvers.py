@@ -11,7 +11,7 @@ import timing
 import caudate as cd
 
 GAMMA = 0.99
-# QuantEcon's policy iteration factorises a matrix each round. On random graphs and grids that takes minutes.
+# QuantEcon's policy iteration factorises a matrix each round. On the random graph and the grids it is far slower.
 ITERATIVE, ALL = ("mpi", "vi"), ("mpi", "vi", "pi")
 FAMILIES = {
     "garnet": (families.garnet, ITERATIVE),
