@@ -7,6 +7,9 @@ from .core.fields import Option as Option
 from .core.fields import Parameter as Parameter
 from .core.fields import Part as Part
 from .core.fields import Signal as Signal
+from .experiment.conditioning.driver import condition as condition
+from .experiment.conditioning.result import Conditioning as Conditioning
+from .experiment.phenomena.running import phenomena as phenomena
 from .experiment.replay import likelihood_gradient as likelihood_gradient
 from .experiment.replay import replay_steps as replay_steps
 from .experiment.schedule import Schedule as Schedule
@@ -31,6 +34,7 @@ from .planning.solvers import ToleranceWarning as ToleranceWarning
 from .planning.solvers import evaluate as evaluate
 from .planning.solvers import solve as solve
 from .tasks.catalogue import load_task as load_task
+from .tasks.designs.loading import load_design as load_design
 from .tasks.environment import as_env as as_env
 from .tasks.features import FourierBasis as FourierBasis
 from .tasks.features import TileCoding as TileCoding

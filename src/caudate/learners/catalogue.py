@@ -40,6 +40,23 @@ LEARNERS = {
     "successor": "successor:Successor",
     "successor-control": "successor:SuccessorControl",
 }
+CONDITIONING_MODELS = {
+    "rescorla-wagner": "rescorla_wagner:RescorlaWagner",
+    "configural": "rescorla_wagner:Configural",
+    "pearce-hall": "pearce_hall:Hybrid",
+    "pearce-kaye-hall": "pearce_hall:PearceKayeHall",
+    "mackintosh": "mackintosh:Mackintosh",
+    "kalman-rw": "kalman:KalmanRescorlaWagner",
+    "td-serial-compound": "real_time:SerialCompoundTD",
+    "td-presence": "real_time:PresenceTD",
+    "td-microstimulus": "real_time:MicrostimulusTD",
+    "td-belief-state": "real_time:BeliefStateTD",
+    "kalman-td": "kalman:KalmanTD",
+    "distributional-td": "distributional:DistributionalTD",
+    "anccr": "anccr:ANCCR",
+}
+"""These predict and do not choose: they are made for `condition`."""
+_PLACES = LEARNERS | CONDITIONING_MODELS
 
 
 def load_learner(source: Any) -> type[Learner]:
@@ -56,7 +73,7 @@ def load_learner(source: Any) -> type[Learner]:
 def learner_name(cls: type) -> str:
     """A built-in learner's name in the catalogue; otherwise the class's own."""
     place = f"{cls.__module__.removeprefix('caudate.learners.')}:{cls.__name__}"
-    return next((name for name, listed in LEARNERS.items() if listed == place), cls.__name__)
+    return next((name for name, listed in _PLACES.items() if listed == place), cls.__name__)
 
 
 def learner_description(source: Any) -> str:
@@ -64,8 +81,8 @@ def learner_description(source: Any) -> str:
 
 
 def _built_in(name: str) -> Any:
-    listed = LEARNERS.get(name.strip().casefold().replace("_", "-"))
+    listed = _PLACES.get(name.strip().casefold().replace("_", "-"))
     if listed is None:
-        raise unknown_name("learner", name, LEARNERS)
+        raise unknown_name("learner", name, _PLACES)
     module, _, cls = listed.partition(":")
     return getattr(importlib.import_module(f"caudate.learners.{module}"), cls)

@@ -1,55 +1,61 @@
-import math
+from caudate.core.fields import Memory, Parameter
+from caudate.learners.protocol import Transition
+from caudate.learners.rescorla_wagner import SummedError
+from caudate.learners.rules import feature, td_error
 
-from caudate.core.fields import Memory, Parameter, Signal
-from caudate.learners.protocol import Learner, State, Transition
 
+class KalmanRescorlaWagner(SummedError):
+    """A Kalman filter over the cues' strengths, which learns about absent cues too (Gershman 2015)."""
 
-class Kalman(Learner):
-    """Tracks each drifting option with a Kalman filter, so it learns most where it knows least (Daw et al. 2006).
-
-    Only the ratios of its standard deviations matter, so they are measured in that of the rewards' noise.
-    """
-
-    needs_table = True
-    drift = Parameter(0.7, 0, meaning="SD of a mean's step on each trial, over the noise's SD", usual=(0, 5))
-    initial_sd = Parameter(1.0, 0, meaning="SD of the first beliefs, over the noise's SD", usual=(0, 10))
-    decay = Parameter(0.02, 0, 1, "share of the way to the centre that every mean moves on each trial")
-    centre = Parameter(0.0, meaning="value towards which the means decay", reward_power=1, usual=(-1.5, 1.5))
-    initial = Parameter(0.0, meaning="value that every option starts with", reward_power=1, usual=(-1.5, 1.5))
-    bonus = Parameter(0.0, meaning="value added for each SD of uncertainty", free=False, reward_power=1, usual=(-1, 1))
-    q = Memory("state", "action", initial="initial")
-    variance = Memory("state", "action")
-    kalman_gain = Signal("the learning rate on this trial")
-    uncertainty = Signal("SD of the belief about the chosen option, before its outcome")
+    prior_variance = Parameter(1.0, 0, meaning="uncertainty about each weight at the start")
+    noise_variance = Parameter(1.0, 1e-9, meaning="variance of the reward around its prediction")
+    diffusion = Parameter(0.01, 0, meaning="variance added to each weight at every step")
+    covariance = Memory("state", "state")
+    spread = Memory("state", meaning="Σ h")
+    uncertainty = Memory(meaning="h Σ h")
 
     def prepare(self) -> None:
-        for state in range(self.n_states):
-            for action in range(self.n_actions):
-                self.variance[state, action] = self.initial_sd * self.initial_sd
+        for i in range(self.n_states):
+            self.covariance[i, i] = self.prior_variance
 
-    def choose(self, state: State, action: int) -> float:
-        variance = self.variance[state, action]
-        return self.q[state, action] + (self.bonus * math.sqrt(variance) if variance > 0.0 else 0.0)
-
-    def error(self, t: Transition) -> float:
-        self.kalman_gain = self.rate(t.state, t.action)
-        self.uncertainty = math.sqrt(self.variance[t.state, t.action])
-        return t.reward - self.q[t.state, t.action]
+    def regressor(self, t: Transition, i: int) -> float:
+        return feature(t.state, i)
 
     def update(self, t: Transition, delta: float) -> None:
-        kept = 1.0 - self.decay
-        for action in range(self.n_actions):
-            if action == t.action:
-                self.observe(t.state, action, delta)
-            elif not math.isnan(t.forgone[action]):
-                self.observe(t.state, action, t.forgone[action] - self.q[t.state, action])
-            self.q[t.state, action] = kept * self.q[t.state, action] + self.decay * self.centre
-            self.variance[t.state, action] = kept * kept * self.variance[t.state, action] + self.drift * self.drift
+        """k = Σh / (hΣh + s), w += k δ, Σ −= k hΣ."""
+        is_shown = False
+        for i in range(self.n_states):
+            self.covariance[i, i] += self.diffusion
+            self.spread[i] = 0.0
+        for i in range(self.n_states):
+            h = self.regressor(t, i)
+            if h != 0.0:
+                is_shown = True
+                for j in range(self.n_states):
+                    self.spread[j] += h * self.covariance[i, j]
+        self.uncertainty = 0.0
+        if is_shown:
+            self.correct(t, delta)
 
-    def rate(self, state: State, action: int) -> float:
-        return self.variance[state, action] / (self.variance[state, action] + 1.0)
+    def correct(self, t: Transition, delta: float) -> None:
+        for i in range(self.n_states):
+            self.uncertainty += self.regressor(t, i) * self.spread[i]
+        precision = 1.0 / (self.uncertainty + self.noise_variance)
+        for i in range(self.n_states):
+            own = self.spread[i]
+            self.v[i] += own * precision * delta
+            for j in range(self.n_states):
+                self.covariance[i, j] -= own * self.spread[j] * precision  # In this order Σ stays exactly symmetric.
 
-    def observe(self, state: State, action: int, delta: float) -> None:
-        rate = self.rate(state, action)
-        self.q[state, action] += rate * delta
-        self.variance[state, action] *= 1.0 - rate
+
+class KalmanTD(KalmanRescorlaWagner):
+    """The Kalman filter in real time, on the difference between one step's features and the next (Gershman 2015)."""
+
+    representation = "serial-compound"
+    gamma = Parameter(0.98, 0, 1, "discount on each step of delay")
+
+    def regressor(self, t: Transition, i: int) -> float:
+        return feature(t.state, i) - (0.0 if t.ended else self.gamma * feature(t.next_state, i))
+
+    def error(self, t: Transition) -> float:
+        return td_error(t, self.gamma, self.v[t.state], self.v[t.next_state])

@@ -1,0 +1,104 @@
+"""`condition`: what a model predicts for a conditioning experiment."""
+
+import itertools
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from caudate.core.errors import InputError, check_count, check_memory
+from caudate.core.parallel import parallel_map
+from caudate.experiment.conditioning.course import Course
+from caudate.experiment.conditioning.model import Model
+from caudate.experiment.conditioning.result import Conditioning
+from caudate.tasks.designs.design import ONLY_GROUP, Design
+from caudate.tasks.designs.loading import load_design
+from caudate.tasks.designs.session import draw_session
+
+_BYTES_FOR_A_TRIAL, _BYTES_FOR_A_STEP, _BYTES_FOR_A_SESSION = 200, 48, 20_000
+
+
+def condition(
+    model: Any,
+    design: Any,
+    params: Mapping[str, Any] | None = None,
+    *,
+    groups: Mapping[str, Mapping[str, Any]] | None = None,
+    runs: int = 1,
+    seed: int = 0,
+    workers: int | None = None,
+) -> Conditioning:
+    """Take a model through a design such as `10A+ | 10AB+`, and give its strengths, responses and dopamine.
+
+    `model` is a name, FILE.py:NAME or a subclass of `Learner`; `design` is anything that `load_design` reads.
+    A parameter with a list of values, or a list of models, makes a group for each. `groups` names further parameters
+    for each group: for one of the design's own groups, or else for a copy of them all. `runs` animals are simulated in
+    each group; they differ where the design or the model draws random numbers.
+    """
+    plan = load_design(design)
+    runs, seed = check_count("runs", runs), check_count("seed", seed, low=0)
+    params, groups = _mapping("params", params), _mapping("groups", groups)
+    arms = _arms(model, plan, params, {str(name): _mapping(f"the group {name!r}", own) for name, own in groups.items()})
+    _check_size(plan, arms, runs)
+
+    def run(job: tuple[str, int]) -> Course:
+        group, learner = arms[job[0]]
+        return learner.run(draw_session(plan, group, seed, job[1]))
+
+    courses = parallel_map(run, list(itertools.product(arms, range(runs))), workers=workers, label="Conditioning")
+    models = {name: learner for name, (_, learner) in arms.items()}
+    names = list(dict.fromkeys(learner.name for learner in models.values()))
+    settings = {"model": names if len(names) > 1 else names[0], **plan.origin, "params": params, "groups": groups}
+    settings |= {"runs": runs, "seed": seed, "parameters": {name: each.parameters() for name, each in models.items()}}
+    by_group = {name: courses[k * runs : (k + 1) * runs] for k, name in enumerate(arms)}
+    return Conditioning(plan, by_group, models, settings)
+
+
+def _mapping(name: str, given: Any) -> dict[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{name} must be a dict of names and values, not {given!r}")
+    return dict(given or {})
+
+
+def _arms(
+    model: Any, design: Design, params: dict[str, Any], groups: dict[str, dict[str, Any]]
+) -> dict[str, tuple[str, Model]]:
+    """For each group of the result, its group in the design and its model."""
+    sources = list(model) if isinstance(model, list | tuple) else [model]
+    swept = {name: list(values) for name, values in params.items() if _is_list(values)}
+    if not sources or not all(swept.values()):
+        raise InputError("a list of models, or of a parameter's values, must not be empty")
+    named = [name in design.groups for name in groups]
+    if any(named) and not all(named):
+        raise InputError(f"groups must all be the design's own ({', '.join(design.groups)}), or none of them")
+    copies = {"": {}} if all(named) else groups
+    arms: dict[str, tuple[str, Model]] = {}
+    for source, values, copy, group in itertools.product(
+        sources, itertools.product(*swept.values()), copies, design.groups
+    ):
+        setting = dict(zip(swept, values, strict=True))
+        learner = Model(source, params | setting | groups.get(copy or group, {}))
+        learner.check_cues(design.cues)
+        words = [learner.name * (len(sources) > 1), *(f"{name}={value}" for name, value in setting.items()), copy]
+        name = ", ".join(filter(None, [*words, group * (group != ONLY_GROUP)])) or ONLY_GROUP
+        if name in arms:
+            raise InputError(f"{name} is asked for twice")
+        arms[name] = group, learner
+    return arms
+
+
+def _is_list(value: Any) -> bool:
+    return isinstance(value, list | tuple | range) or (isinstance(value, np.ndarray) and value.ndim == 1)
+
+
+def _check_size(design: Design, arms: dict[str, tuple[str, Model]], runs: int) -> None:
+    n_trials = n_bytes = 0
+    for group, learner in arms.values():
+        n_steps = len(design.span) if learner.view.pace == "step" else 1 + len(design.cues)
+        each = (
+            _BYTES_FOR_A_TRIAL + 8 * len(design.cues) + n_steps * (_BYTES_FOR_A_STEP + 8 * len(learner.plan().signals))
+        )
+        n_trials += runs * design.n_trials(group)
+        n_bytes += runs * (design.n_trials(group) * each + _BYTES_FOR_A_SESSION)
+    what = f"{n_trials:,} trials of {len(design.span):,} steps"
+    check_memory(what, n_bytes, "use fewer trials or runs, or a longer step")

@@ -1,0 +1,129 @@
+"""A learner with its representation and parameters, ready to be taken through sessions."""
+
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+
+from caudate.core.blueprint import Blueprint
+from caudate.core.errors import InputError, check_number, unknown_name
+from caudate.core.fields import checked_settings, public_name, settable
+from caudate.core.mistakes import explaining_mistakes
+from caudate.core.parallel import heartbeat, split
+from caudate.core.types.dual import lanes_for
+from caudate.experiment.conditioning.course import Course
+from caudate.experiment.conditioning.presenting import Readout, presenting_kernel
+from caudate.experiment.conditioning.script import Script, write_script
+from caudate.experiment.learning import RUNAWAY, divergence
+from caudate.learners.assembly import assemble
+from caudate.learners.catalogue import learner_name, load_learner
+from caudate.learners.protocol import Transition
+from caudate.learners.representations import REPRESENTATIONS
+from caudate.tasks.designs.session import Session
+
+_WORK_IN_A_SLICE = 1e8  # Steps times cells of memory: about a tenth of a second.
+
+
+class Model:
+    """`params` may hold the learner's parameters, its representation's, `representation` and `salience`."""
+
+    def __init__(self, source: Any, params: Mapping[str, Any] | None = None) -> None:
+        given, learner = dict(params or {}), load_learner(source)
+        self.name = learner_name(learner)
+        self.representation = _representation(learner, given.pop("representation", None))
+        self.view = REPRESENTATIONS[self.representation]
+        saliences = _saliences(given) if self.view.pace != "event" else {}
+        theirs = {
+            name: given.pop(name) for name in settable(self.view).keys() & given.keys() - settable(learner).keys()
+        }
+        self.view_values = checked_settings(self.view, theirs) | {"salience": saliences}
+        self.cls = _assembled(learner, given, settable(self.view))
+        self.values = checked_settings(self.cls, given)
+        self.continuing = self.view.continuing or getattr(learner, "continuing", False)
+
+    def parameters(self) -> dict[str, Any]:
+        """Every value that matters here, by the name that a user gives it."""
+        used = self.plan().uses("prepare", "error", "release", "update", "predict")
+        own = {public_name(name): value for name, value in self.values.items() if name in used}
+        return own | {"representation": self.representation} | {k: v for k, v in self.view_values.items() if v != {}}
+
+    def plan(self, lanes: int = 0) -> Blueprint:
+        return _plan(self.cls, tuple((k, v) for k, v in self.values.items() if isinstance(v, str)), lanes)
+
+    def check_cues(self, cues: Collection[str]) -> None:
+        for name in self.view_values["salience"]:
+            if name not in cues:
+                raise unknown_name("cue for a salience", name, cues)
+
+    def script(self, session: Session) -> Script:
+        numbered = self.cls.needs_table
+        return write_script(session, self.view, self.view_values, continuing=self.continuing, numbered=numbered)
+
+    def run(self, session: Session) -> Course:
+        script = self.script(session)
+        return Course(session, script, self.view.pace, *self.present(session, script, self.values))
+
+    def present(
+        self, session: Session, script: Script, values: Mapping[str, Any], differentiate: Sequence[str] = ()
+    ) -> tuple[Blueprint, Any, Readout]:
+        """The errors have a partial derivative for each name in `differentiate`."""
+        plan = self.plan(lanes_for(len(differentiate)) if differentiate else 0)
+        if hasattr(self.cls, "suit"):
+            values = self.cls.suit(values, session, script.features)
+        parameters = plan.parameter_rows(values)
+        for lane, name in enumerate(differentiate):
+            parameters[0, list(plan.parameters).index(name), 1 + lane] = 1.0
+        seed, run = session.seed
+        sizes = {"state": script.n_states, "successor": script.n_states + 1}
+        bank = plan.bank(parameters, 1, sizes, (seed + (run << 32)) % 2**63)
+        n_rows, n_trials = script.n_rows, len(session)
+        shapes = (n_rows, 1 + plan.lanes), n_rows, (n_rows, len(plan.signals)), (n_trials, len(script.alone))
+        readout, spare = Readout(*map(np.zeros, shapes)), np.empty(bank.memory.size)
+        work = (n_rows + int(script.trials["wait"].sum())) * bank.memory.size
+        with explaining_mistakes(self.cls, records=[Transition]):
+            for part in split(n_trials, int(work // _WORK_IN_A_SLICE)):
+                presenting_kernel(plan)(bank, script, readout, spare, part.start, part.stop)
+                heartbeat(len(part) / n_trials)
+        for numbers in (readout.errors[:, 0], readout.strengths):
+            if not -RUNAWAY < numbers.min(initial=0.0) <= numbers.max(initial=0.0) < RUNAWAY:
+                raise divergence(plan, "in this design")
+        return plan, bank, readout
+
+
+@lru_cache(maxsize=256)
+def _plan(cls: type, options: tuple[tuple[str, str], ...], lanes: int) -> Blueprint:
+    return Blueprint(cls, 1, dict(options), lanes)
+
+
+def _representation(learner: Any, asked: Any) -> str:
+    """A learner that names none is run in real time if it looks at the next state, and by trial if not."""
+    own = getattr(learner, "representation", None)
+    if own is None:
+        reads = _plan(assemble(learner), (), 0).uses("error", "update")
+        own = "serial-compound" if "next_state" in reads else "cues"
+    name = own if asked is None else asked
+    if not isinstance(name, str) or name not in REPRESENTATIONS:
+        raise unknown_name("representation", name, REPRESENTATIONS)
+    if own == "events" != name:
+        raise InputError(f"{learner_name(learner)} learns from timed events, so it takes no other representation")
+    return name
+
+
+def _assembled(learner: Any, given: Collection[str], others: Collection[str]) -> Any:
+    try:
+        return assemble(learner, given)
+    except InputError:
+        for name in given:
+            if "did you mean" in str(slip := unknown_name("parameter", name, [*others, "representation", "salience"])):
+                raise slip from None
+        raise
+
+
+def _saliences(given: dict[str, Any]) -> dict[str, float]:
+    """Take out `salience={"A": 0.5}`, and `salience.A=0.5` as the command line gives it."""
+    found = given.pop("salience", {})
+    if not isinstance(found, Mapping):
+        raise InputError("a salience belongs to a cue: give salience={'A': 0.5}, or --set salience.A=0.5")
+    dotted = {name.partition(".")[2]: given.pop(name) for name in list(given) if str(name).startswith("salience.")}
+    return {cue: check_number(f"the salience of {cue}", value, 0) for cue, value in {**found, **dotted}.items()}

@@ -1,0 +1,98 @@
+"""The compiled loop that takes a learner through a script, on floats or on dual numbers."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from caudate.core.blueprint import Bank, Blueprint
+from caudate.core.compile import kernel, rule
+from caudate.core.types.constants import EVERY_ACTION, NOTHING_SHOWN
+from caudate.core.types.dual import plain
+from caudate.core.types.instance import bind, report_signals
+from caudate.core.types.table import write_number
+from caudate.experiment.conditioning.script import REST, Script
+from caudate.experiment.learning import learn, observe, start_afresh
+from caudate.learners.protocol import Transition
+
+
+class Readout(NamedTuple):
+    """A row for each step that is reported."""
+
+    errors: np.ndarray
+    """(rows, 1 + lanes)"""
+    values: np.ndarray
+    signals: np.ndarray
+    strengths: np.ndarray
+    """(trials, cues), after each trial."""
+
+
+@cache
+def presenting_kernel(plan: Blueprint) -> Callable[..., None]:
+    """One kernel serves a learner for every design."""
+    value = _prediction(plan)
+    told_event, told_trial = "event" in plan.memories, "trial_number" in plan.memories
+
+    @kernel
+    def present(bank: Bank, script: Script, readout: Readout, spare: np.ndarray, first: int, stop: int) -> None:
+        """Present the trials from `first` to `stop`. `spare` has room for the learner's memory."""
+        learner, memory, features = bind(plan, bank, 0, 0), bank.memory[0], script.features
+        if first == 0:
+            start_afresh(learner, True)
+        for number in range(first, stop):
+            trial = script.trials[number]
+            if told_trial:
+                learner.trial_number = number + 1
+            if trial.probe:
+                _copy(memory, spare)
+            for k in range(-trial.wait, trial.stop - trial.first):
+                step = script.steps[trial.first + k if k >= 0 else 0]
+                if told_event:
+                    learner.event = step.event
+                if k >= 0:
+                    readout.values[trial.row + k] = plain(value(learner, observe(features, step.shown)))
+                t = Transition(
+                    observe(features, step.state), np.int64(0), step.reward, observe(features, step.next_state),
+                    np.int64(0), step.ended, False, number == 0 and k == -trial.wait, EVERY_ACTION, EVERY_ACTION,
+                    NOTHING_SHOWN, step.elapsed,
+                )  # fmt: skip
+                delta = learner.release(t, learner.error(t)) if trial.probe else learn(learner, t)
+                if k >= 0:
+                    write_number(readout.errors[trial.row + k], delta)
+                    report_signals(learner, readout.signals[trial.row + k])
+            if trial.probe:
+                _copy(spare, memory)
+            resting = value(learner, observe(features, np.uint32(REST)))
+            for cue in range(len(script.alone)):
+                readout.strengths[number, cue] = plain(value(learner, observe(features, script.alone[cue])) - resting)
+
+    return present
+
+
+def _prediction(plan: Blueprint) -> Callable[..., Any]:
+    """How to ask a learner what it expects in a state."""
+    axes = {name: memory.axes for name, memory in plan.memories.items()}
+    if "predict" in plan.methods:
+        return _own_prediction
+    if axes.get("v") == ("state",):
+        return _state_value
+    return _action_value if axes.get("q") == ("state", "action") else _disappointment
+
+
+_own_prediction = rule(lambda learner, state: learner.predict(state))
+_state_value = rule(lambda learner, state: learner.v[state])
+_action_value = rule(lambda learner, state: learner.q[state, 0])
+
+
+@rule
+def _disappointment(learner: Any, state: Any) -> float:
+    """What was expected is what would be missed if nothing came."""
+    t = Transition(state, 0, 0.0, state, 0, True, False, False, EVERY_ACTION, EVERY_ACTION, NOTHING_SHOWN, 1.0)
+    return -learner.error(t)
+
+
+@rule
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    for i in range(len(source)):
+        target[i] = source[i]

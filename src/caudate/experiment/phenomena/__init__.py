@@ -1,0 +1,1 @@
+"""The classic experiments, and which models reproduce them."""

@@ -1,0 +1,141 @@
+"""What animals do in conditioning. V is the strength of a cue, or the prediction on a trial."""
+
+import numpy as np
+
+from caudate.experiment.conditioning.course import Course
+from caudate.experiment.phenomena.measures import over_trials, prediction, response, strength
+from caudate.experiment.phenomena.phenomenon import Phenomenon
+
+
+def _peak_times(course: Course) -> np.ndarray:
+    """Only a model in real time can respond at one moment more than another."""
+    if course.pace != "step":
+        return np.zeros(len(course.session))
+    return course.session.design.times[course.responding.argmax(axis=1)]
+
+
+_peak_time = over_trials("time of peak response", _peak_times)
+_highest = over_trials("highest V(B)", lambda course: course.readout.strengths[:, course.session.cues.index("B")], max)
+_inhibitor = "20A+/20AX-"
+
+PHENOMENA = [
+    Phenomenon(
+        "acquisition", "A cue that precedes a reward comes to predict it", "Pavlov 1927",
+        "10A+",
+        (strength("A") > 0,),
+    ),
+    Phenomenon(
+        "extinction", "The prediction fades when the reward stops", "Pavlov 1927",
+        "10A+ | 10A-",
+        (strength("A", phase=1) > 0, strength("A") < strength("A", phase=1)),
+    ),
+    Phenomenon(
+        "blocking", "Little is learned about a cue added to one that already predicts the reward",
+        "Kamin 1969; Maes and others 2016 report failures to replicate",
+        "blocked: 10A+ | 10AB+; control: 10C+ | 10AB+",
+        (strength("B", "blocked") < strength("B", "control"),),
+    ),
+    Phenomenon(
+        "unblocking-up", "A larger reward lets the added cue learn", "Kamin 1969",
+        "larger: 10A+ | 10AB+[size=2]; same: 10A+ | 10AB+",
+        (strength("B", "larger") > strength("B", "same"),),
+    ),
+    Phenomenon(
+        "unblocking-down", "So does a smaller reward", "Dickinson, Hall and Mackintosh 1976",
+        "smaller: 10A+[size=2] | 10AB+; same: 10A+ | 10AB+",
+        (strength("B", "smaller") > strength("B", "same"),),
+    ),
+    Phenomenon(
+        "overshadowing", "A cue learns less in a compound than alone", "Pavlov 1927",
+        "compound: 10AB+; alone: 10B+",
+        (strength("B", "compound") < strength("B", "alone"),),
+    ),
+    Phenomenon(
+        "conditioned-inhibition", "A cue that signals no reward weakens the response to another", "Rescorla 1969",
+        "inhibitor: 20A+/20AX-/20B+ | #B/#BX; control: 20A+/20X-/20B+",
+        (
+            strength("X", "inhibitor") < 0,
+            strength("X", "inhibitor") < strength("X", "control"),
+            prediction("#BX", "inhibitor") < prediction("#B", "inhibitor"),
+        ),
+    ),
+    Phenomenon(
+        "inhibitor-extinction", "An inhibitor shown alone stays an inhibitor", "Zimmer-Hart and Rescorla 1974",
+        f"{_inhibitor} | 20X-",
+        (strength("X") < 0, (strength("X") < strength("X", phase=1) * 0.9).by(0)),
+    ),
+    Phenomenon(
+        "overexpectation", "Two trained cues lose strength when together they bring one reward", "Rescorla 1970",
+        "10A+/10B+ | 10AB+",
+        (strength("A", phase=1) > 0, strength("A") < strength("A", phase=1)),
+    ),
+    Phenomenon(
+        "superconditioning", "A cue learns more beside an inhibitor", "Rescorla 1971",
+        f"inhibitor: {_inhibitor} | 5BX+; control: {_inhibitor} | 5BY+",
+        (strength("B", "inhibitor") > strength("B", "control"),),
+    ),
+    Phenomenon(
+        "latent-inhibition", "A cue that was first shown alone learns slowly", "Lubow and Moore 1959",
+        "exposed: 10A- | 3A+; control: 3A+",
+        (strength("A", "exposed") < strength("A", "control"),),
+    ),
+    Phenomenon(
+        "negative-transfer", "A cue for a small outcome is slow to learn a large one", "Hall and Pearce 1979",
+        "same: 30A+[size=0.3] | 3A+; control: 30C+[size=0.3] | 3A+",
+        (strength("A", "same") < strength("A", "control"),),
+    ),
+    Phenomenon(
+        "backward-blocking", "Rewarding one cue of a trained compound weakens the other", "Shanks 1985",
+        "blocked: 10AB+ | 10A+; control: 10AB+ | 10C+",
+        (strength("B", "blocked") < strength("B", "control"),),
+    ),
+    Phenomenon(
+        "recovery-from-overshadowing", "Extinguishing one cue of a trained compound strengthens the other",
+        "Matzel, Schachtman and Miller 1985",
+        "extinguished: 10AB+ | 10A-; control: 10AB+ | 10C-",
+        (strength("B", "extinguished") > strength("B", "control"),),
+    ),
+    Phenomenon(
+        "second-order", "A cue that precedes a trained cue gains strength for a time, with no reward", "Pavlov 1927",
+        "200A+ | 100B>A-",
+        (_highest(phase=2) > 0, strength("B") < _highest(phase=2)),
+    ),
+    Phenomenon(
+        "serial-extinction", "Extinguishing the second cue of a series weakens the first", "Holland and Ross 1981",
+        "extinguished: 10Z>X+ | 10X-; control: 10Z>X+ | 10-",
+        (strength("Z", "extinguished") < strength("Z", "control"),),
+    ),
+    Phenomenon(
+        "interval-effect", "Responding is strongest at a middling delay from cue to reward",
+        "Smith, Coleman and Gormezano 1969",
+        "short: 200A+[delay=0.25] | #A+[delay=0.25]; middle: 200A+[delay=1.25] | #A+[delay=1.25]; "
+        "long: 200A+[delay=5] | #A+[delay=5]",
+        (
+            response(None, "middle", phase=2) > response(None, "short", phase=2),
+            response(None, "middle", phase=2) > response(None, "long", phase=2),
+        ),
+        needs_time=True,
+    ),
+    Phenomenon(
+        "response-timing", "On a long probe, responding peaks near the usual time of the reward", "Smith 1968",
+        "200A+ | #A[for=4]",
+        (abs(_peak_time(phase=2) - 1) < 0.5,),
+        needs_time=True,
+    ),
+    Phenomenon(
+        "negative-patterning", "Two rewarded cues can signal no reward together", "Woodbury 1943",
+        "40A+/40B+/40AB- | #A/#B/#AB",
+        (prediction("#AB") < prediction("#A"), prediction("#AB") < prediction("#B")),
+    ),
+    Phenomenon(
+        "spontaneous-recovery", "An extinguished prediction returns after a rest", "Pavlov 1927",
+        "10A+ | 10A- | 50-",
+        (strength("A") > 0, strength("A") > strength("A", phase=2)),
+    ),
+    Phenomenon(
+        "partial-reinforcement", "A cue rewarded half the time outlasts, in extinction, one rewarded always",
+        "Humphreys 1939",
+        "half: 20A-/20A+ | 10A-; always: 40A+ | 10A-",
+        (strength("A", "half") > 0, strength("A", "half") > strength("A", "always")),
+    ),
+]  # fmt: skip

@@ -1,0 +1,189 @@
+"""What dopamine neurons do. The cue comes at 0 s and the reward at 1 s, unless a design says otherwise."""
+
+from itertools import pairwise
+
+import numpy as np
+
+from caudate.experiment.conditioning.course import Course
+from caudate.experiment.conditioning.readouts import firing_rate
+from caudate.experiment.phenomena.measures import at_cue, at_reward, between, dip, dopamine_at, over_trials, response
+from caudate.experiment.phenomena.phenomenon import Measure, Phenomenon
+from caudate.tasks.designs.design import ONLY_GROUP
+
+_TRAINED = "1000A+"
+_SIZES = (0.1, 0.3, 1.2, 2.5, 5, 10, 20)  # Microlitres of water, here over the middle size.
+_BY_SIZE = [f"+[size={size / 5:g}]" for size in _SIZES]
+_DELAYS = dict(zip((1.2, 1.4, 1.6, 1.8, 2, 2.2, 2.4, 2.6, 2.8), (3, 5, 8, 10, 11, 10, 8, 5, 3), strict=True))
+
+
+def _variable_delays(omitted: int) -> str:
+    trials = [f"{20 * count}A[for=1]+[at={delay}]" for delay, count in _DELAYS.items()]
+    return f"!{'/'.join(trials)}{f'/{omitted}A-' * (omitted > 0)} | #A[for=1]+[at=1.2]/#A[for=1]+[at=2.8]"
+
+
+def _midway_share(course: Course) -> np.ndarray:
+    """For each trial, by how much the largest error midway through the delay exceeds that at the cue."""
+    return between(course, 0.25, 0.75).max(axis=1) - between(course, 0, 0.2).max(axis=1)
+
+
+def _gap_correlation(course: Course) -> np.ndarray:
+    late = slice(len(course.session) // 2, None)
+    bursts = course.at_outcome(course.readout.errors[:, 0])[late]
+    correlation = np.corrcoef(bursts, course.session.gaps[late])[0, 1] if bursts.std() > 1e-6 else 0.0
+    return np.full(len(course.session), correlation)
+
+
+def _reversal_gap(result: object) -> float:
+    """Between the reversal points of the hopeful cells and of the gloomy ones. One shared error gives 0."""
+    course = result.runs_of(ONLY_GROUP)[0]  # type: ignore[attr-defined]
+    if not course.has_channels:
+        return 0.0
+    optimism, points = course.channels("A")
+    return float(points[optimism > 0.5].mean() - points[optimism < 0.5].mean())
+
+
+_ramp = over_trials("firing before the outcome", lambda course: firing_rate(between(course, 0.75, 0.95)))
+_midway = over_trials("highest (δ midway − δ at cue)", _midway_share, max)
+_with_gap = over_trials("correlation of δ with the gap before", _gap_correlation)
+
+PHENOMENA = [
+    Phenomenon(
+        "unpredicted-reward", "A reward with no cue brings a burst", "Schultz, Dayan and Montague 1997",
+        "500+ | #+",
+        (at_reward("#+") > 0,),
+    ),
+    Phenomenon(
+        "predicted-reward", "After learning the burst comes at the cue, and hardly at the reward",
+        "Schultz, Dayan and Montague 1997",
+        f"{_TRAINED} | #A+/#+",
+        (at_cue("#A+") > 0, abs(at_reward("#A+")) < at_reward("#+") * 0.25),
+    ),
+    Phenomenon(
+        "omitted-reward", "Firing dips when an expected reward does not come", "Schultz, Dayan and Montague 1997",
+        f"{_TRAINED} | #A",
+        (dip("#A") < 0,),
+    ),
+    Phenomenon(
+        "early-reward", "An early reward brings a burst, and no dip follows at the usual time",
+        "Hollerman and Schultz 1998",
+        f"{_TRAINED} | #A+/#A+[early]",
+        (at_reward("#A+[early]") > at_reward("#A+"), dip("#A+[early]") > -0.1),
+        needs_time=True,
+    ),
+    Phenomenon(
+        "late-reward", "A late reward brings a dip at the usual time, and then a burst", "Hollerman and Schultz 1998",
+        f"{_TRAINED} | #A+/#A+[late]",
+        (dopamine_at(1)("#A+[late]") < 0, at_reward("#A+[late]") > at_reward("#A+")),
+        needs_time=True,
+    ),
+    Phenomenon(
+        "cue-transfer", "The burst moves to a cue that is added earlier", "Schultz, Apicella and Ljungberg 1993",
+        "500A+ | 1000B>A+ | #B>A+",
+        (at_cue("#B>A+") > 0, at_cue("#B>A+") > dopamine_at(0)("#B>A+")),
+    ),
+    Phenomenon(
+        "reward-probability", "With a likelier reward, the cue's burst grows and the reward's shrinks",
+        "Fiorillo, Tobler and Schultz 2003",
+        "; ".join(f"p={chance}: 600A+[p={chance}] | #A+" for chance in (0.25, 0.5, 1)),
+        tuple(
+            test
+            for less, more in pairwise(("p=0.25", "p=0.5", "p=1"))
+            for test in (at_cue("#A+", more) > at_cue("#A+", less), at_reward("#A+", more) < at_reward("#A+", less))
+        ),
+        runs=4,
+    ),
+    Phenomenon(
+        "uncertainty-ramp", "Firing just before the outcome is highest when the reward is least certain",
+        "Fiorillo, Tobler and Schultz 2003; the account by floored errors is Niv, Duff and Dayan 2005",
+        "; ".join(f"p={chance}: 400A+[p={chance}] | 600A+[p={chance}]" for chance in (0.1, 0.5, 1)),
+        tuple((_ramp(None, "p=0.5", phase=2) > _ramp(None, other, phase=2)).by(0.05) for other in ("p=0.1", "p=1")),
+        needs_time=True,
+    ),
+    Phenomenon(
+        "reward-magnitude", "A cue's burst grows with the size of its reward", "Tobler, Fiorillo and Schultz 2005",
+        "400A+[size=0.5]/400B+/400C+[size=2] | #A/#B/#C",
+        (at_cue("#A") > 0, at_cue("#B") > at_cue("#A"), at_cue("#C") > at_cue("#B")),
+    ),
+    Phenomenon(
+        "adaptive-gain", "Rewards ten times apart in size, each given half the time, bring like bursts",
+        "Tobler, Fiorillo and Schultz 2005",
+        "300A+[size=0.3,p=0.5]/300B+[size=3,p=0.5] | #A+[size=0.3]/#B+[size=3]",
+        (at_reward("#B+[size=3]") > 0, at_reward("#B+[size=3]") < at_reward("#A+[size=0.3]") * 2),
+    ),
+    Phenomenon(
+        "dopamine-blocking", "A blocked cue brings no burst, and no dip when the reward is left out",
+        "Waelti, Dickinson and Schultz 2001",
+        "400A+/400B- | 400AX+/400BY+ | #X/#Y",
+        (at_cue("#X") < at_cue("#Y"), dip("#Y") < dip("#X")),
+    ),
+    Phenomenon(
+        "dopamine-inhibitor", "An inhibitor brings a dip", "Tobler, Dickinson and Schultz 2003",
+        "500A+/500AX- | #X",
+        (at_cue("#X") < 0,),
+    ),
+    Phenomenon(
+        "backward-shift", "In learning, the burst passes through the delay on its way to the cue",
+        "Amo and others 2022; Jeong and others 2022 saw no such shift",
+        "400A+",
+        (_midway() > 0,),
+        needs_time=True,
+    ),
+    Phenomenon(
+        "hidden-state", "Later rewards bring smaller bursts if a reward is sure, and larger ones if it is not",
+        "Starkweather and others 2017",
+        f"[step=0.2, after=0.4, iti=10] sure: {_variable_delays(0)}; unsure: {_variable_delays(140)}",
+        (
+            at_reward("#A[for=1]+[at=2.8]", "sure") < at_reward("#A[for=1]+[at=1.2]", "sure"),
+            at_reward("#A[for=1]+[at=2.8]", "unsure") > at_reward("#A[for=1]+[at=1.2]", "unsure"),
+        ),
+        needs_time=True,
+        runs=2,
+    ),
+    Phenomenon(
+        "expectation", "A cue lowers the response to a reward of any size, which still grows with the size",
+        "Eshel and others 2015",
+        "!" + "/".join(f"60A{size}/20{size}" for size in _BY_SIZE) + " | " + "/".join(f"#A{s}/#{s}" for s in _BY_SIZE),
+        (
+            *(at_reward(f"#A{size}") < at_reward(f"#{size}") for size in _BY_SIZE),
+            *(at_reward(f"#{cue}{_BY_SIZE[0]}") < at_reward(f"#{cue}{_BY_SIZE[-1]}") for cue in ("A", "")),
+        ),
+    ),
+    Phenomenon(
+        "reversal-points", "Cells differ in the reward at which a dip turns to a burst, the hopeful ones highest",
+        "Dabney and others 2020",
+        "!" + "/".join(f"60A{size}" for size in _BY_SIZE),
+        (Measure("hopeful less gloomy cells' reversal points", _reversal_gap) > 0,),
+    ),
+    Phenomenon(
+        "random-rewards", "Bursts to rewards at random times grow with experience, and with the gap before",
+        "Jeong and others 2022; disputed",
+        "[delay=0, before=0, after=0.5, iti=11.5] 50+ | 900+ | 50+",
+        (at_reward(phase=3) > at_reward(phase=1), _with_gap() > 0.1),
+        needs_time=True,
+    ),
+    Phenomenon(
+        "dopamine-in-extinction", "In extinction, the cue's burst outlasts the response", "Jeong and others 2022",
+        "500A+ | #A | 200A- | 100A-",
+        (
+            at_cue(phase=4) > 0,
+            at_cue(phase=4) > at_cue("#A") * 0.25,
+            response(phase=4) < response("#A") * 0.25,
+        ),
+    ),
+    Phenomenon(
+        "longer-delay", "The cue's burst stays much the same when its delay is tripled", "Jeong and others 2022",
+        "[step=0.1, iti=90] 500A+[delay=3] | #A-[delay=3] | 500A+[delay=9] | #A-[delay=9]",
+        (at_cue(phase=2) > 0, abs(at_cue(phase=4) - at_cue(phase=2)) < at_cue(phase=2) * 0.25),
+        needs_time=True,
+    ),
+    Phenomenon(
+        "contingency", "Extra rewards shrink a cue's burst if they are uncued, but not if another cue marks them",
+        "Qian and others 2025",
+        "[step=0.1, iti=5] control: !500A+/1000- | #A; uncued: !500A+/1000+ | #A; cued: !500A+/1000B+ | #A",
+        (
+            at_cue("#A", "uncued") < at_cue("#A", "control"),
+            at_cue("#A", "uncued") < at_cue("#A", "cued"),
+            at_cue("#A", "cued") > at_cue("#A", "control") * 0.75,
+        ),
+    ),
+]  # fmt: skip

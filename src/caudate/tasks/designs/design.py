@@ -1,0 +1,133 @@
+"""What a conditioning experiment is made of. Times are in seconds, and 0 is the onset of a trial's last cue."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from caudate.core.errors import check_number, unknown_name
+
+LONGEST = 1e6
+"""No time within a trial, and no mean interval between trials, may exceed this many seconds."""
+LARGEST = 1e9
+"""The size of the largest reward."""
+ONLY_GROUP = "all"
+REWARD_NAMES = ("reward", "us")
+
+
+class Cue(NamedTuple):
+    name: str
+    on: float
+    off: float
+
+
+class Reward(NamedTuple):
+    time: float
+    value: float
+    chance: float = 1.0
+
+
+class TrialType(NamedTuple):
+    label: str
+    cues: tuple[Cue, ...]
+    rewards: tuple[Reward, ...]
+    due: float
+    """When the outcome comes, or would have come."""
+    probe: bool = False
+
+
+class Timing(NamedTuple):
+    """The settings of a whole design."""
+
+    delay: float = 1.0
+    """How long a cue lasts, and so when the reward comes."""
+    gap: float = 1.0
+    """From one cue's onset to the next in a serial compound."""
+    step: float = 0.05
+    before: float = 0.5
+    """The part of a trial before the design's earliest event."""
+    after: float = 2.0
+    iti: float = 30.0
+    """The mean of the exponential wait between trials."""
+
+
+def checked_timing(name: str, value: object) -> float:
+    if name not in Timing._fields:
+        raise unknown_name("setting of a design", name, Timing._fields)
+    return check_number(name, value, 1e-4 if name in ("step", "gap") else 0.0, LONGEST)
+
+
+@dataclass(frozen=True)
+class Phase:
+    """Trial types that are interleaved, each for a number of trials."""
+
+    types: tuple[TrialType, ...]
+    counts: tuple[int, ...]
+    shuffled: bool = False
+
+    def order(self, random: np.random.Generator) -> np.ndarray:
+        """The type of each trial. Unless they are shuffled, each type's trials are spread evenly over the phase."""
+        kinds = np.repeat(np.arange(len(self.counts)), self.counts)
+        if self.shuffled:
+            return random.permutation(kinds)
+        progress = np.concatenate([np.arange(1, count + 1) / count for count in self.counts])
+        return kinds[np.argsort(progress, kind="stable")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordedPhase(Phase):
+    """Trials as they happened."""
+
+    sequence: np.ndarray
+    gaps: np.ndarray
+    """From the time 0 of the trial before to this trial's."""
+
+    def order(self, random: np.random.Generator) -> np.ndarray:
+        return self.sequence
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Design:
+    """Groups, each with its phases. `load_design` makes one."""
+
+    groups: Mapping[str, tuple[Phase, ...]]
+    timing: Timing = field(default_factory=Timing)
+    origin: Mapping[str, Any] = field(default_factory=dict)
+    """The text or the file, and the settings, that give this design again."""
+
+    def __repr__(self) -> str:
+        return f"Design({self.origin.get('design')!r})"
+
+    def types(self) -> Iterator[TrialType]:
+        return (kind for phases in self.groups.values() for phase in phases for kind in phase.types)
+
+    def n_trials(self, group: str) -> int:
+        return sum(sum(phase.counts) for phase in self.groups[group])
+
+    @cached_property
+    def cues(self) -> list[str]:
+        return list(dict.fromkeys(cue.name for kind in self.types() for cue in kind.cues))
+
+    @cached_property
+    def span(self) -> range:
+        """The steps of a trial, counted from its time 0. Every trial has the same, so that their traces line up."""
+        moments = [kind.due for kind in self.types()]
+        moments += [reward.time for kind in self.types() for reward in kind.rewards]
+        moments += [moment for kind in self.types() for cue in kind.cues for moment in (cue.on, cue.off)]
+        first = self.steps(min(0.0, *moments)) - self.steps(self.timing.before)
+        return range(first, self.steps(max(moments)) + max(self.steps(self.timing.after), 1))
+
+    @property
+    def times(self) -> np.ndarray:
+        """The time of each of a trial's steps."""
+        return np.round(np.arange(self.span.start, self.span.stop) * self.timing.step, 9)
+
+    def steps(self, seconds: float) -> int:
+        """The nearest whole number of steps."""
+        return int((seconds / self.timing.step + 0.5 + 1e-9) // 1)
+
+    def column(self, time: float) -> int:
+        """The step of a trial, counted from its first, that a time falls on."""
+        return self.steps(time) - self.span.start

@@ -1,0 +1,161 @@
+"""A lab's table of timed events as a design: a row for each cue and each reward, with its time."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from caudate.core.errors import InputError, unknown_name
+from caudate.core.tables import Table, read_table
+from caudate.tasks.designs.design import (
+    LARGEST,
+    LONGEST,
+    ONLY_GROUP,
+    REWARD_NAMES,
+    Cue,
+    Design,
+    RecordedPhase,
+    Reward,
+    Timing,
+    TrialType,
+    checked_timing,
+)
+
+_SECONDS = ("time", "onset", "time_s", "onset_s", "time (s)", "timestamp")
+_MILLISECONDS = ("time_ms", "onset_ms", "time (ms)")
+_EVENT = ("event", "stimulus", "event_name", "event_type")
+_RESPONSES = r"lick|press|poke|entry|start|end$|off$|offset|omission|omitted"
+_SILENCE = 10.0  # Seconds with no event, after which the next one begins a new trial.
+
+
+def read_events(source: Any, *, rewards: Any = None, cues: Any = None, **settings: Any) -> Design:
+    """The columns are time and event, and optionally size, duration, probe, trial, phase and group.
+
+    Without a trial column, a trial ends with a reward, before a cue comes again, or after ten silent seconds.
+    """
+    timing = Timing(**{name: checked_timing(name, value) for name, value in settings.items()})
+    table = read_table(source, expect=[*_SECONDS, *_MILLISECONDS, *_EVENT])
+    events = _events(table, _listed(rewards), _listed(cues))
+    groups = {str(name): _phases(rows, timing) for name, rows in events.groupby("group", sort=False)}
+    chosen = {name: value for name, value in (("rewards", rewards), ("cues", cues)) if value is not None}
+    return Design(groups, timing, {"design": table.name, **chosen, **settings})
+
+
+def _listed(names: Any) -> list[str] | None:
+    several = isinstance(names, Iterable) and not isinstance(names, str)
+    return None if names is None else [str(name) for name in (names if several else [names])]
+
+
+def _events(table: Table, rewards: list[str] | None, cues: list[str] | None) -> pd.DataFrame:
+    event = table.column(*_EVENT)
+    codes, names = table.labels(event, missing=("",))
+    table.refuse(codes < 0, event, "is not the name of an event")
+    is_reward = _among(names, REWARD_NAMES if rewards is None else rewards, strict=rewards is not None)
+    if not is_reward.any():
+        raise InputError(f"{table.name} has no event named reward or US; say which of {_some(names)} are rewards=")
+    is_cue = ~is_reward if cues is None else _among(names, cues, strict=True) & ~is_reward
+    if cues is None:
+        doubtful = is_cue & pd.Series(names).str.contains(_RESPONSES + "|reward", case=False).to_numpy()
+        table.refuse(doubtful[codes], event, "does not look like a cue; list the events that are, as cues=")
+    kept = (is_cue | is_reward)[codes]
+    table, codes = table.take(kept), codes[kept]
+
+    time = table.column(*_SECONDS, *_MILLISECONDS)
+    unit = 1e-3 if time == table.find(*_MILLISECONDS) else 1.0
+    columns = {"time": unit * table.numbers(time, missing=()), "is_reward": is_reward[codes]}
+    columns["name"] = np.array(names, object)[codes]
+    columns["size"] = _optional_numbers(table, ("size", "magnitude", "amount"), -LARGEST, LARGEST)
+    columns["duration"] = unit * _optional_numbers(
+        table, ("duration", "duration_ms" if unit < 1 else "duration_s"), 0, LONGEST
+    )
+    columns["probe"] = table.flags(probe) if (probe := table.find("probe")) else np.zeros(len(table), bool)
+    for role, *others in (("group", "subject"), ("phase", "session"), ("trial",)):
+        columns[role] = _joined_labels(table, (role, *others), None if role == "trial" else ONLY_GROUP)
+    return pd.DataFrame(columns)
+
+
+def _among(names: list[str], wanted: Iterable[str], *, strict: bool) -> np.ndarray:
+    folded = [name.casefold() for name in names]
+    for name in wanted:
+        if strict and name.casefold() not in folded:
+            raise unknown_name("event", name, names)
+    return np.isin(folded, [name.casefold() for name in wanted])
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(map(repr, names[:10])) + ", ..." * (len(names) > 10)
+
+
+def _optional_numbers(table: Table, names: tuple[str, ...], low: float, high: float) -> np.ndarray:
+    if (column := table.find(*names)) is None:
+        return np.full(len(table), np.nan)
+    numbers = table.numbers(column)
+    table.refuse((numbers < low) | (numbers > high), column, f"is not between {low:g} and {high:g}")
+    return numbers
+
+
+def _joined_labels(table: Table, roles: tuple[str, ...], default: str | None) -> Any:
+    """With both a group and a subject column, each pair is a group; likewise for phases and sessions."""
+    parts = []
+    for column in filter(None, map(table.find, roles)):
+        codes, names = table.labels(column, missing=("",), any_case=False)
+        table.refuse(codes < 0, column, f"does not name a {column}")
+        parts.append(np.array(names, object)[codes])
+    return (parts[0] if len(parts) == 1 else parts[0] + " " + parts[1]) if parts else default
+
+
+def _phases(events: pd.DataFrame, timing: Timing) -> tuple[RecordedPhase, ...]:
+    phases, zero, end = [], 0.0, -np.inf
+    for _, rows in events.groupby("phase", sort=False):
+        known: dict[TrialType, int] = {}
+        sequence, gaps = [], []
+        for trial in _trials(rows):
+            onset, kind = _trial_type(trial, timing)
+            # Where the clock starts again, as it may in each session or each trial, the usual wait stands in.
+            restarted = trial[0].time < end
+            gaps.append(end - zero + timing.iti + onset - trial[0].time if restarted else onset - zero)
+            sequence.append(known.setdefault(kind, len(known)))
+            zero, end = onset, trial[-1].time
+        counts = tuple(np.bincount(sequence).tolist())
+        phases.append(RecordedPhase(tuple(known), counts, sequence=np.array(sequence), gaps=np.array(gaps)))
+    return tuple(phases)
+
+
+def _trials(rows: pd.DataFrame) -> list[list[Any]]:
+    numbered = rows["trial"].notna().all()
+    rank = pd.factorize(rows["trial"])[0] if numbered else 0
+    numbers = pd.to_numeric(rows["trial"], errors="coerce")
+    rows = rows.assign(rank=numbers if numbers.notna().all() else rank).sort_values(["rank", "time", "is_reward"])
+    trials: list[list[Any]] = []
+    for event in rows.itertuples(index=False):
+        if not trials or (event.rank != trials[-1][-1].rank if numbered else _begins_trial(event, trials[-1])):
+            trials.append([])
+        if not event.is_reward and any(event.name == other.name for other in trials[-1]):
+            raise InputError(f"trial {event.trial} has the cue {event.name!r} twice; is a session column missing?")
+        trials[-1].append(event)
+    return trials
+
+
+def _begins_trial(event: Any, trial: list[Any]) -> bool:
+    last = trial[-1]
+    return last.is_reward or event.time - last.time > _SILENCE or any(event.name == other.name for other in trial)
+
+
+def _trial_type(trial: list[Any], timing: Timing) -> tuple[float, TrialType]:
+    """The trial's time 0 on the table's clock, and its type. A cue with no duration lasts until the reward."""
+    shown = [event for event in trial if not event.is_reward]
+    given = [event for event in trial if event.is_reward]
+    zero = shown[-1].time if shown else given[0].time - timing.delay
+    rewards = tuple(Reward(event.time - zero, 1.0 if np.isnan(event.size) else event.size) for event in given)
+    due = rewards[0].time if rewards else timing.delay
+    cues, label = [], ""
+    for before, event in zip([*shown[:1], *shown], shown, strict=False):
+        on = event.time - zero
+        usual = due if due > on else on + timing.delay
+        cues.append(Cue(event.name, on, usual if np.isnan(event.duration) else on + event.duration))
+        is_letter = len(event.name) == 1 and event.name.isupper()
+        label += ">" * (event.time > before.time) + (event.name if is_letter else f"({event.name})")
+    probe = any(event.probe for event in trial)
+    rewards = tuple(reward for reward in rewards if reward.value)
+    return zero, TrialType("#" * probe + label + ("+" if rewards else "-"), tuple(cues), rewards, due, probe)

@@ -1,0 +1,37 @@
+"""A design from its text, from a file of that text, or from a table of timed events."""
+
+import os
+import re
+from pathlib import Path
+from typing import Any
+
+from caudate.core.errors import InputError
+from caudate.tasks.designs.design import Design
+from caudate.tasks.designs.language import parse_design
+
+_FILE_NAME = re.compile(r"[^|\[\n]*\.[A-Za-z]\w{1,7}")
+_TEXT_SUFFIXES = ("", ".txt", ".design")
+_EVENT_HEADER = re.compile(r"^(?!\s*//)(?=.*\b(time|onset))(?=.*\b(event|stimulus))[^+#|:\n]*$", re.I | re.M)
+
+
+def load_design(source: Any, **settings: Any) -> Design:
+    """Read `10A+ | 10AB+`, a file that holds such a design, or a table of timed events (a file or a DataFrame).
+
+    `settings` are a design's own (delay, gap, step, before, after, iti). For a table, `rewards` and `cues` list the
+    events that count as each.
+    """
+    if isinstance(source, Design):
+        if settings:
+            raise InputError("this design is already loaded; give its settings to load_design with its text or file")
+        return source
+    if isinstance(source, str) and not (_FILE_NAME.fullmatch(source) or os.path.isfile(source)):  # noqa: PTH113
+        return parse_design(source, settings=settings)
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.casefold() in _TEXT_SUFFIXES:
+        from caudate.core.text import read_text
+
+        text = read_text(Path(source).expanduser())
+        if not _EVENT_HEADER.search(text):
+            return parse_design(text, str(source), settings)
+    from caudate.tasks.designs.events import read_events
+
+    return read_events(source, **settings)

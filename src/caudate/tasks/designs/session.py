@@ -1,0 +1,86 @@
+"""A session is one animal's passage through a design: the order drawn, the rewards given and the waits between."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from caudate.tasks.designs.design import Design, Phase, RecordedPhase, TrialType
+
+
+@dataclass(frozen=True, eq=False)
+class Session:
+    design: Design
+    types: list[TrialType]
+    """Each kind of trial that happened, with only the rewards that were given."""
+    sequence: np.ndarray
+    """The type of each trial."""
+    phases: np.ndarray
+    """The phase of each trial, from 1."""
+    gaps: np.ndarray
+    """From the time 0 of the trial before to this trial's."""
+    seed: tuple[int, int]
+
+    def __len__(self) -> int:
+        return len(self.sequence)
+
+    def each(self, read: Callable[[TrialType], Any]) -> np.ndarray:
+        """Something about every trial."""
+        return np.array([read(kind) for kind in self.types])[self.sequence]
+
+    @cached_property
+    def probes(self) -> np.ndarray:
+        return self.each(lambda kind: kind.probe)
+
+    @cached_property
+    def cues(self) -> list[str]:
+        shown = {cue.name for kind in self.types for cue in kind.cues}
+        return [name for name in self.design.cues if name in shown]
+
+
+def draw_session(design: Design, group: str, seed: int = 0, run: int = 0) -> Session:
+    """Groups share their random numbers, and probes have their own, so that adding one changes no other trial."""
+    shuffling, *sources = (np.random.default_rng([seed, run, purpose]) for purpose in range(5))
+    luck, waiting = sources[:2], sources[2:]
+    types: list[TrialType] = []
+    sequences, gaps = [], []
+    for phase in design.groups[group]:
+        order = phase.order(shuffling)
+        probes = np.array([kind.probe for kind in phase.types])[order]
+        happened, sequence = _with_rewards_drawn(phase, order, probes, luck)
+        sequences.append(len(types) + sequence)
+        types += happened
+        if isinstance(phase, RecordedPhase):
+            gaps.append(phase.gaps)
+        else:
+            waits = -design.timing.iti * np.log1p(-_uniform(waiting, probes, 1)[:, 0])
+            gaps.append(len(design.span) * design.timing.step + waits)
+    phases = np.repeat(np.arange(1, len(sequences) + 1), list(map(len, sequences)))
+    return Session(design, types, np.concatenate(sequences), phases, np.concatenate(gaps), (seed, run))
+
+
+def _with_rewards_drawn(
+    phase: Phase, order: np.ndarray, probes: np.ndarray, luck: list[np.random.Generator]
+) -> tuple[list[TrialType], np.ndarray]:
+    if all(reward.chance == 1 for kind in phase.types for reward in kind.rewards):
+        return list(phase.types), order
+    most = max(len(kind.rewards) for kind in phase.types)
+    chances = np.array(
+        [[each.chance for each in kind.rewards] + [0] * (most - len(kind.rewards)) for kind in phase.types]
+    )
+    given = _uniform(luck, probes, most) < chances[order]
+    outcomes, sequence = np.unique(order << most | given @ (1 << np.arange(most)), return_inverse=True)
+    happened = []
+    for outcome in outcomes.tolist():
+        kind = phase.types[outcome >> most]
+        happened.append(kind._replace(rewards=tuple(each for k, each in enumerate(kind.rewards) if outcome >> k & 1)))
+    return happened, sequence
+
+
+def _uniform(sources: list[np.random.Generator], probes: np.ndarray, width: int) -> np.ndarray:
+    numbers = np.empty((len(probes), width))
+    for source, rows in zip(sources, (~probes, probes), strict=True):
+        numbers[rows] = source.random((rows.sum(), width))
+    return numbers
