@@ -39,9 +39,10 @@ def _adopt(model: Model, policy: np.ndarray, held: np.ndarray, rows: Rows, rewar
     n_actions = model.rewards.shape[1]
     for state in range(len(policy)):
         if held[state] < 0:
-            longest = 0
+            longest = np.int64(0)
             for row in range(state * n_actions, (state + 1) * n_actions):
-                longest = max(longest, np.int64(model.start[row + 1] - model.start[row]))
+                length = np.int64(model.start[row + 1] - model.start[row])
+                longest = length if length > longest else longest
             rows.start[2 * state + 2] = rows.start[2 * state] + longest
         if held[state] != policy[state]:
             row, held[state] = state * n_actions + policy[state], policy[state]

@@ -68,7 +68,7 @@ def refined(method: Method, model: Model, tolerance: float, team: Team) -> Estim
     could_be_best = advantage + error >= -2 * first.bound
     rest = method(model.paying(advantage), tolerance / 2, team)
     bound = rest.bound + error[could_be_best].max() / (1 - model.gamma) + 2 * ROUNDOFF * scale
-    return Estimate(first.values + rest.values, first.values[:, None] + rest.q, rest.policy, bound)
+    return Estimate(first.values + rest.values, first.values[:, None] + rest.q, rest.policy, float(bound))
 
 
 def _rewards_only(model: Model, team: Team) -> Sweeper:
@@ -102,7 +102,7 @@ def _mostly_tied(sweeper: Sweeper) -> bool:
 
 def _reduction(sweeper: Sweeper, tolerance: float) -> float:
     """How much of its error to take off a policy's values: little while it is changing, unless sweeps are dear."""
-    n_states, n_actions = sweeper.q.shape
+    n_states, n_actions = sweeper.model.rewards.shape
     worthwhile = min(sweeper.change.switched / n_states, 0.1) ** max(1, n_actions / 5)
     final = min(0.3, 1 / n_actions) * sweeper.enough(tolerance) / sweeper.residual
     return max(worthwhile, final, 1e-12)

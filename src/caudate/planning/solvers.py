@@ -142,7 +142,7 @@ def _looked_ahead(model: Model, policy: np.ndarray, followed: Estimate, team: Te
     sweeper.sweep()
     weights = policy if policy.ndim == 2 else np.arange(model.rewards.shape[1]) == policy[:, None]
     shares = np.where(weights > 0, sweeper.q, 0) * weights
-    summing = 2 * weights.shape[1] * ROUNDOFF * np.abs(shares).sum(1).max()
+    summing = 2 * weights.shape[1] * ROUNDOFF * float(np.abs(shares).sum(1).max())
     return Estimate(shares.sum(1), sweeper.q, policy, model.gamma * followed.bound + sweeper.rounding + summing)
 
 
