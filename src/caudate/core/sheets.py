@@ -65,7 +65,7 @@ def read_workbook(path: Path, sheet: str | None, expect: Collection[str]) -> She
     except CalamineError as error:
         raise InputError(f"{path} cannot be read as a workbook: {error}") from None
     heads = {name: head for name, grid in grids.items() if (head := list(islice(_grid_records(grid), _HEAD)))}
-    fitting = [name for name, head in heads.items() if any(_matches(row, expect) > 1 for row in head)] or list(heads)
+    fitting = [name for name, head in heads.items() if max(_matches(head, expect)) > 1] or list(heads)
     if len(fitting) > 1:
         raise InputError(f"{path} has several sheets ({', '.join(fitting)}); choose one with sheet=")
     header = _header(path, heads[fitting[0]] if fitting else [], expect)
@@ -120,8 +120,10 @@ def _usual_width(rows: list[Record]) -> int:
     return Counter(len(row.cells) for row in reversed(rows)).most_common(1)[0][0]
 
 
-def _matches(row: Record, expect: Collection[str]) -> int:
-    return len({key(cell) for cell in row.cells} & {key(name) for name in expect})
+def _matches(rows: list[Record], expect: Collection[str]) -> list[int]:
+    """How many of the expected names each row holds."""
+    wanted, keys = set(map(key, expect)), {cell: key(cell) for cell in {cell for row in rows for cell in row.cells}}
+    return [len({keys[cell] for cell in row.cells} & wanted) for row in rows]
 
 
 def _header(path: Path, head: list[Record], expect: Collection[str]) -> Header:
@@ -132,7 +134,7 @@ def _header(path: Path, head: list[Record], expect: Collection[str]) -> Header:
     numeric = [any(map(is_number, row.cells)) for row in head]
     fullest = filled.index(max(filled))
     wide = [at for at in range(len(head)) if 2 * filled[at] > filled[fullest]]
-    named = [_matches(row, expect) for row in head] if expect else [0]
+    named = _matches(head, expect) if expect else [0]
     worded = [at for at in wide if at <= fullest and not numeric[at]]
     at = named.index(max(named)) if max(named) > 1 else worded[-1] if worded else fullest
     names, below = [cell.strip() for cell in head[at].cells], head[at + 1 :]

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from caudate.core.errors import InputError
 from caudate.core.tables import Table
@@ -51,6 +52,7 @@ def read_trials(source: Any, **options: Any) -> Trials:
     whole, files = gather(source, reading)
     table = kept_rows(whole, reading.where)
     trials = _from_table(table, reading)
+    pa.default_memory_pool().release_unused()  # Arrow would keep several times the file's size through a fit.
     given = {each.name: getattr(reading, each.name) for each in fields(reading)}
     settings = {
         name: value if isinstance(value, tuple) else str(value) for name, value in given.items() if _is_set(value)
@@ -89,7 +91,8 @@ def _from_table(table: Table, reading: Reading) -> Trials:
     laid.rows["new_block"][order, 0] = _block_starts(table, columns.get("block", ()), order, subject)
     offers, forgone, payoffs = (each if each is None else each[order] for each in laid.per_option)
     bounds = n_stages * np.append(0, np.cumsum(np.bincount(subject)))
-    recording = Recording(laid.rows[order].ravel(), bounds, offers, forgone)
+    rows = laid.rows if (np.diff(subject) >= 0).all() else laid.rows.take(order, axis=0)
+    recording = Recording(rows.ravel(), bounds, offers, forgone)
     remarks = [*laid.remarks, *_remarks(table, columns, recording)]
     row_of = np.repeat(order, n_stages)
     return Trials(table, subjects, recording, row_of, laid.states, laid.options, columns, payoffs, remarks)
@@ -148,8 +151,8 @@ def _check_guesses(table: Table, columns: dict[str, Any], reading: Reading, subj
         seldom_twice = len(np.unique(subject * (len(names) + 1) + codes)) > 0.8 * len(table)
         if seldom_twice or 0 < changes < 0.15:
             raise InputError(
-                f"{table.name}: the column {columns['state']!r} seldom {'repeats' if seldom_twice else 'changes'}; give "
-                f"--state {columns['state']} if it is a stimulus that the subjects saw, and otherwise --state none"
+                f"{table.name}: the column {columns['state']!r} seldom {'repeats' if seldom_twice else 'changes'}; "
+                f"give --state {columns['state']} if it is a stimulus that the subjects saw, and otherwise --state none"
             )
 
 

@@ -77,16 +77,16 @@ def trial_table(
     A column of the input that has the name of a new one gets the suffix "_input".
     """
     cls.check_task(trials)
-    recording = with_settings(trials, setting)
-    plan, _, readout = replay_recording(
-        cls, recording, trials.n_states, trials.n_actions, values, seed=seed, workers=workers
-    )
+    sizes = trials.n_states, trials.n_actions
+    plan, _, readout = replay_recording(cls, with_settings(trials, setting), *sizes, values, seed=seed, workers=workers)
     assert readout is not None
     preferences, answered = readout.preferences, trials.answered
     preferences[~answered & (trials.stage > 0)] = np.nan
     shown = trials.action_names if trials.n_actions <= _MOST_VALUE_COLUMNS else ()
     found = {f"value_{option}": preferences[:, at] for at, option in enumerate(shown)}
-    found["chosen_value"] = np.where(answered, preferences[np.arange(len(answered)), recording.rows["action"]], np.nan)
+    found["chosen_value"] = np.where(
+        answered, preferences[np.arange(len(answered)), trials.recording.rows["action"]], np.nan
+    )
     found["choice_probability"] = np.exp(readout.log_likelihood)
     found |= {"log_likelihood": readout.log_likelihood, "prediction_error": readout.prediction_error}
     learned = ~np.isnan(readout.prediction_error)
@@ -94,14 +94,14 @@ def trial_table(
 
     added = _by_row(found, trials)
     renamed = {name: _unused(f"{name}_input", trials.rows) for name in added.keys() & set(trials.rows.columns)}
-    return pd.concat([trials.rows.rename(columns=renamed), pd.DataFrame(added, trials.rows.index)], axis=1)
+    return pd.concat([trials.rows.rename(columns=renamed), pd.DataFrame(added, trials.rows.index, copy=False)], axis=1)
 
 
 def _by_row(found: dict[str, np.ndarray], trials: Trials) -> dict[str, np.ndarray]:
     """With two stages, each has its columns; the plain names are for both choices together, and the outcome's error."""
     place = np.argsort(trials.row_of, kind="stable").reshape(len(trials), trials.n_stages)
     if trials.n_stages == 1:
-        return {name: column[place[:, 0]] for name, column in found.items()}
+        return {name: found.pop(name)[place[:, 0]] for name in list(found)}
     staged = {
         f"stage{at + 1}_{name}": column[rows] for at, rows in enumerate(place.T) for name, column in found.items()
     }

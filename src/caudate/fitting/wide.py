@@ -82,7 +82,7 @@ def _choice_columns(table: Table, reading: Reading) -> list[str]:
 
 def _series(table: Table) -> dict[str, list[str]]:
     """Columns such as choice_1, choice_2, ..., by their stem. Bare numbers, or V1, V2, ..., take the file's name."""
-    found = defaultdict(dict)
+    found: dict[str, dict[int, str]] = defaultdict(dict)
     for name in table.columns:
         if parts := re.fullmatch(r"(.*?)[\s_.-]*([0-9]+)", name):
             bare = key(parts[1]) in ("", "v", "x", "t", "trial")

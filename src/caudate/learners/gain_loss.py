@@ -13,7 +13,7 @@ class GainLoss(Learner):
     initial = Delta.initial
     q = Memory("state", "action", initial="initial")
 
-    choose, error = Delta.choose, Delta.error  # type: ignore[assignment]
+    choose, error = Delta.choose, Delta.error
 
     def update(self, t: Transition, delta: float) -> None:
         self.q[t.state, t.action] += self.change(delta)

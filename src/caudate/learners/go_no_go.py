@@ -30,10 +30,10 @@ class GoNoGo(Learner):
     @classmethod
     def check_task(cls, task: Any) -> None:
         if task.n_actions != 2:
-            raise InputError(f"{cls.name} needs two options, no-go and go, not the {task.n_actions} of {task.name}")
+            raise InputError(f"go-no-go needs two options, no-go and go, not the {task.n_actions} of {task.name}")
         if task.n_states < 2:
             raise InputError(
-                f"{cls.name} needs two or more stimuli, unlike {task.name}; use the task go-no-go, or name the column "
+                f"go-no-go needs two or more stimuli, unlike {task.name}; use the task go-no-go, or name the column "
                 "of stimuli with --state"
             )
 

@@ -15,7 +15,7 @@ class Kalman(Learner):
     initial_sd = Parameter(1.0, 0, meaning="SD of the first beliefs, over the noise's SD", usual=(0, 10))
     decay = Parameter(0.02, 0, 1, "share of the way to the centre that every mean moves on each trial")
     centre = Parameter(0.0, meaning="value towards which the means decay", reward_power=1, usual=(-1.5, 1.5))
-    initial = Parameter(0.0, meaning="value that every option starts with", reward_power=1, usual=(-1.5, 1.5))
+    initial = Parameter(0.0, meaning="value that every option starts with", reward_power=1, usual=(-3, 3))
     bonus = Parameter(0.0, meaning="value added for each SD of uncertainty", free=False, reward_power=1, usual=(-1, 1))
     q = Memory("state", "action", initial="initial")
     variance = Memory("state", "action")

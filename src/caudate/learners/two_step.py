@@ -23,7 +23,7 @@ class Hybrid(Learner):
     def check_task(cls, task: Any) -> None:
         if (task.n_states, task.n_actions) != (3, 2) or getattr(task, "single_steps", False):
             raise InputError(
-                f"{cls.name} needs a two-step task (two options that lead to two states with two options each), unlike "
+                f"the hybrid needs a two-step task (two options that lead to two states with two options each), unlike "
                 f"{task.name}; use the task two-step, or files with the columns choice1, state2 and choice2"
             )
 
