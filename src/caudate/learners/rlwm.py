@@ -2,9 +2,12 @@ import math
 from typing import Any
 
 from caudate.core.fields import Count, Memory, Parameter, Part, Signal
+from caudate.learners.eligibility import TINY
 from caudate.learners.protocol import Learner, State, Transition
 from caudate.learners.rules import best_next, per_action, softmax, td_error
 from caudate.learners.values import Discounting
+
+_LEAST_SCALE = 1e-60
 
 
 class RLWM(Learner):
@@ -31,18 +34,17 @@ class RLWM(Learner):
     striatum_activity = Signal("the slow value of the action taken")
 
     q = Memory("state", "action")
-    held = Memory("state", "action", meaning="working memory above its resting level, when it was last written")
-    written = Memory("state", integer=True, meaning="the trial on which that was; 0 for a stimulus not yet seen")
-    trial = Memory(integer=True)
+    held = Memory("state", "action", meaning="working memory above its resting level, in units of `scale`")
+    scale = Memory(initial=1.0, meaning="all of working memory fades at once as this shrinks")
+    seen = Memory("state", integer=True)
     n_seen = Memory(integer=True)
 
     def prepare(self) -> None:
         for cell in range(self.q.size):
             self.q.flat[cell] = 1.0 / self.n_actions
 
-    def kept(self, state: State) -> float:
-        """Fading is worked out when a memory is read, so that a trial's cost does not grow with the stimuli."""
-        return (1.0 - self.decay) ** (self.trial - self.written[state])
+    def recall(self, state: State, action: int) -> float:
+        return 1.0 / self.n_actions + self.scale * self.held[state, action]
 
     def weight(self) -> float:
         """ω = ρ min(1, K / n)."""
@@ -50,13 +52,13 @@ class RLWM(Learner):
         return self.pfc * self.reliance * min(1.0, self.capacity / n_stimuli)
 
     def choose(self, state: State, action: int) -> float:
-        recalled = 1.0 / self.n_actions + self.kept(state) * self.held[state, action]
-        return self.weight() * recalled + (1.0 - self.weight()) * self.striatum * self.q[state, action]
+        slow = self.striatum * self.q[state, action]
+        return slow + self.weight() * (self.recall(state, action) - slow)
 
     def policy(self, state: State, offered: Any, chances: Any) -> None:
-        recalled, kept, weight = per_action(self), self.kept(state), self.weight()
+        recalled, weight = per_action(self), self.weight()
         for action in range(self.n_actions):
-            recalled[action] = self.beta * kept * self.held[state, action] + self.habit(action)
+            recalled[action] = self.beta * self.recall(state, action) + self.habit(action)
             chances[action] = self.beta * self.striatum * self.q[state, action] + self.habit(action)
         softmax(recalled, offered)
         softmax(chances, offered)
@@ -64,17 +66,22 @@ class RLWM(Learner):
             chances[action] += weight * (recalled[action] - chances[action])
 
     def error(self, t: Transition) -> float:
-        self.pfc_activity = self.pfc * (1.0 / self.n_actions + self.kept(t.state) * self.held[t.state, t.action])
+        self.pfc_activity = self.pfc * self.recall(t.state, t.action)
         self.striatum_activity = self.striatum * self.q[t.state, t.action]
         return td_error(t, self.gamma, self.q[t.state, t.action], best_next(self.q, t))
 
     def update(self, t: Transition, delta: float) -> None:
         heed = 1.0 if t.reward > 0.0 else 1.0 - self.neglect
         self.q[t.state, t.action] += heed * self.alpha * delta
-        self.trial += 1
-        kept = self.kept(t.state)
-        for action in range(self.n_actions):
-            self.held[t.state, action] *= kept
-        self.held[t.state, t.action] += heed * (t.reward - 1.0 / self.n_actions - self.held[t.state, t.action])
-        self.n_seen += self.written[t.state] == 0
-        self.written[t.state] = self.trial
+        self.fade()
+        self.held[t.state, t.action] += heed * (t.reward - self.recall(t.state, t.action)) / self.scale
+        self.n_seen += 1 - self.seen[t.state]
+        self.seen[t.state] = 1
+
+    def fade(self) -> None:
+        """W += φ (1/n − W) everywhere, at a cost that does not grow with the stimuli."""
+        self.scale *= 1.0 - self.decay
+        if self.scale < _LEAST_SCALE:
+            for cell in range(self.held.size):
+                self.held.flat[cell] = self.scale * self.held.flat[cell] if abs(self.held.flat[cell]) > TINY else 0.0
+            self.scale = 1.0
