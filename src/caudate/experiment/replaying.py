@@ -77,12 +77,12 @@ def session_rule(plan: Blueprint) -> Callable[..., Any]:
                 is_foreseen = False
                 continue
 
-            excess, factor = foreseen if early and is_foreseen else learner.surprise(state, offered, action)
+            excess, factor = foreseen if early and is_foreseen else learner.choice_cost(state, offered, action)
             if excess == 0.0 and plain(product) * plain(factor) < _LARGE:
                 product *= factor
             else:
                 total, product = total - excess - math.log(product) - math.log(factor), 1.0
-            learner.note(action)
+            learner.note_action(action)
             t = Transition(
                 state, action, row.reward, observe(recording.features, row.next_state), max(next_action, 0), row.ended,
                 row.cut, new_block, offered, row_or(recording.offers, (i, 1), EVERY_ACTION),
@@ -91,7 +91,7 @@ def session_rule(plan: Blueprint) -> Callable[..., Any]:
             # Such a learner made its next choice before it learned from this step.
             is_foreseen = early and not (row.ended or row.cut) and next_action >= 0
             if is_foreseen:
-                foreseen = learner.surprise(t.next_state, t.next_offered, next_action)
+                foreseen = learner.choice_cost(t.next_state, t.next_offered, next_action)
             has_target = (not early or row.ended or next_action >= 0) and not math.isnan(row.reward)
             delta = learn(learner, t) if has_target else math.nan
             if readout is not None:

@@ -109,7 +109,7 @@ def _step_rules(
         forgone = course.forgone[run] if shows_forgone else NOTHING_SHOWN
         state, action = np.int64(cursor.state), np.int64(cursor.action)
 
-        learner.note(action)
+        learner.note_action(action)
         next_state, reward, is_ending = task.step(state, action)
         ended = bool(is_ending)
         cut = not ended and (cursor.length + 1 == course.time_limit or bool(task.cuts_short()))
@@ -146,7 +146,9 @@ def _step_rules(
 
 @rule
 def _act(learner: Any, policy: np.ndarray, features: np.ndarray | None, state: int, offered: Any) -> int:
-    return learner.draw(policy[state], offered) if len(policy) else learner.pick(observe(features, state), offered)
+    return (
+        learner.draw_action(policy[state], offered) if len(policy) else learner.pick(observe(features, state), offered)
+    )
 
 
 @rule

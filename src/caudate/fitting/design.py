@@ -88,7 +88,7 @@ def _acting_kernel(plan: Blueprint) -> Callable[..., None]:
                     continue
                 state, offered = np.int64(row.state), row_or(recording.offers, (i, 0), EVERY_ACTION)
                 action = learner.pick(state, offered) if foreseen == MISSED else foreseen
-                learner.note(action)
+                learner.note_action(action)
                 foreseen = MISSED
                 if row.ended:
                     row.reward = payoffs[i, state - 1 if payoffs.shape[1] > 1 else 0, action]

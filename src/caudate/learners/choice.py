@@ -26,11 +26,11 @@ class ChoiceRule:
     lapse: Any = 0.0
     choice_stream = Stream("choice")
 
-    def habit(self, action: int) -> float:
+    def habit_pull(self, action: int) -> float:
         """A pull towards an action, apart from its value."""
         return -0.0  # Adding -0.0 changes no number, so the compiler drops it; it must keep 0.0.
 
-    def note(self, action: int) -> None:
+    def note_action(self, action: int) -> None:
         """Told each action as it is taken."""
 
     def weigh(self, state: State, offered: Any, chances: Any) -> None:
@@ -40,15 +40,15 @@ class ChoiceRule:
     def pick(self, state: State, offered: Any) -> int:
         chances = per_action(self)
         self.weigh(state, offered, chances)
-        return self.draw(chances, offered)
+        return self.draw_action(chances, offered)
 
-    def surprise(self, state: State, offered: Any, action: int) -> tuple[float, float]:
+    def choice_cost(self, state: State, offered: Any, action: int) -> tuple[float, float]:
         """(a, b) such that −log P = a + log b. A session multiplies the b, and so takes few logarithms."""
         chances = per_action(self)
         self.weigh(state, offered, chances)
         return 0.0, 1.0 / chances[action]
 
-    def draw(self, chances: Any, offered: Any) -> int:
+    def draw_action(self, chances: Any, offered: Any) -> int:
         """An action on offer, even if rounding or NaN has spoilt the chances."""
         left, drawn = uniform(self.choice_stream), -1
         for action in range(self.n_actions):
@@ -57,7 +57,7 @@ class ChoiceRule:
                 left -= chances[action]
         return max(drawn, 0)
 
-    def count(self, offered: Any) -> int:
+    def count_offered(self, offered: Any) -> int:
         n_offered = 0
         for action in range(self.n_actions):
             n_offered += offered[action]
@@ -65,7 +65,7 @@ class ChoiceRule:
 
     def add_lapses(self, offered: Any, chances: Any) -> None:
         if self.lapse > 0.0:
-            share = self.lapse / self.count(offered)
+            share = self.lapse / self.count_offered(offered)
             for action in range(self.n_actions):
                 chances[action] = (1.0 - self.lapse) * chances[action] + offered[action] * share
 
@@ -76,7 +76,7 @@ class Random(ChoiceRule):
     smooth = False
 
     def weigh(self, state: State, offered: Any, chances: Any) -> None:
-        share = 1.0 / self.count(offered)
+        share = 1.0 / self.count_offered(offered)
         for action in range(self.n_actions):
             chances[action] = offered[action] * share
 
@@ -85,9 +85,9 @@ class Logits(ChoiceRule):
     """P(a) ∝ exp(preference), for learners that give log-probabilities or have temperatures of their own."""
 
     def logit(self, state: State, action: int) -> float:
-        return self.gain() * self.choose(state, action) + self.habit(action)
+        return self.inverse_temperature() * self.choose(state, action) + self.habit_pull(action)
 
-    def gain(self) -> float:
+    def inverse_temperature(self) -> float:
         return 1.0
 
     def weigh(self, state: State, offered: Any, chances: Any) -> None:
@@ -97,7 +97,7 @@ class Logits(ChoiceRule):
         softmax(chances, offered)
         self.add_lapses(offered, chances)
 
-    def surprise(self, state: State, offered: Any, action: int) -> tuple[float, float]:
+    def choice_cost(self, state: State, offered: Any, action: int) -> tuple[float, float]:
         """1 / P = Σ exp(logit − the action's own). What would overflow is kept as a logarithm, with its gradient."""
         own, excess, total = self.logit(state, action), 0.0, 1.0
         for step in range(self.n_actions - 1):
@@ -119,7 +119,7 @@ class Softmax(Logits):
 
     beta = Parameter(3.0, 0, math.inf, "inverse temperature: how strongly choices follow values", reward_power=-1)
 
-    def gain(self) -> float:
+    def inverse_temperature(self) -> float:
         return self.beta
 
 
@@ -139,27 +139,27 @@ class EpsilonGreedy(ChoiceRule):
     smooth = False
     epsilon = Parameter(0.1, 0, 1, "probability of a random action")
 
-    def rank(self, state: State, offered: Any, preferences: Any) -> float:
+    def fill_preferences(self, state: State, offered: Any, preferences: Any) -> float:
         """Fill in the preferences, and give the highest."""
         highest = -math.inf
         for action in range(self.n_actions):
             if offered[action]:
-                preferences[action] = self.choose(state, action) + self.habit(action)
+                preferences[action] = self.choose(state, action) + self.habit_pull(action)
                 highest = max(highest, preferences[action])
         return highest
 
     def weigh(self, state: State, offered: Any, chances: Any) -> None:
-        highest, n_best = self.rank(state, offered, chances), 0
+        highest, n_best = self.fill_preferences(state, offered, chances), 0
         for action in range(self.n_actions):
             n_best += offered[action] & (chances[action] == highest)
-        share, bonus = self.epsilon / self.count(offered), (1.0 - self.epsilon) / n_best
+        share, bonus = self.epsilon / self.count_offered(offered), (1.0 - self.epsilon) / n_best
         for action in range(self.n_actions):
             chances[action] = offered[action] * (share + (bonus if chances[action] == highest else 0.0))
 
     def pick(self, state: State, offered: Any) -> int:
         """Exploring and breaking a tie are both a draw from a set of actions, so the processor has nothing to guess."""
         preferences = per_action(self)
-        highest = self.rank(state, offered, preferences)
+        highest = self.fill_preferences(state, offered, preferences)
         exploring, place = two_uniforms(self.choice_stream)
         least = -math.inf if exploring < self.epsilon else highest
         n_drawable, members = 0, 0
@@ -183,20 +183,22 @@ class Sticky:
     stickiness = Parameter(0.0, meaning="added to the last action's logit; below 0, a pull to switch")
     last_action = Memory(initial=-1, integer=True)
 
-    def habit(self, action: int) -> float:
+    def habit_pull(self, action: int) -> float:
         return self.stickiness * (action == self.last_action)
 
-    def note(self, action: int) -> None:
+    def note_action(self, action: int) -> None:
         self.last_action = action
 
 
 class Lapsing:
     """Some choices are made at random, whatever the values."""
 
-    count: Any
+    count_offered: Any
     lapse = Parameter(0.0, 0, 1, "probability of a choice made at random")
 
     def with_lapses(self, excess: float, total: float, offered: Any) -> tuple[float, float]:
         if excess > 0.0:
-            return -math.log((1.0 - self.lapse) * math.exp(-excess) / total + self.lapse / self.count(offered)), 1.0
-        return excess, total / (1.0 - self.lapse + total * self.lapse * (1.0 / self.count(offered)))
+            return -math.log(
+                (1.0 - self.lapse) * math.exp(-excess) / total + self.lapse / self.count_offered(offered)
+            ), 1.0
+        return excess, total / (1.0 - self.lapse + total * self.lapse * (1.0 / self.count_offered(offered)))

@@ -58,8 +58,8 @@ class RLWM(Learner):
     def policy(self, state: State, offered: Any, chances: Any) -> None:
         recalled, weight = per_action(self), self.weight()
         for action in range(self.n_actions):
-            recalled[action] = self.beta * self.recall(state, action) + self.habit(action)
-            chances[action] = self.beta * self.striatum * self.q[state, action] + self.habit(action)
+            recalled[action] = self.beta * self.recall(state, action) + self.habit_pull(action)
+            chances[action] = self.beta * self.striatum * self.q[state, action] + self.habit_pull(action)
         softmax(recalled, offered)
         softmax(chances, offered)
         for action in range(self.n_actions):

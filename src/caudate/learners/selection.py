@@ -73,7 +73,7 @@ class Selection(Circuit, ChoiceRule):
             saliences[action] = self.salience * math.exp(saliences[action] - highest) if offered[action] else 0.0
         all_stn = self.settle(saliences)
         for action in range(self.n_actions):
-            chances[action] = self.habit(action) - self.sharpness * self.channel(saliences[action], all_stn)[4]
+            chances[action] = self.habit_pull(action) - self.sharpness * self.channel(saliences[action], all_stn)[4]
         softmax(chances, offered)
         self.add_lapses(offered, chances)
         firings = self.channel(saliences[best], all_stn)
