@@ -132,7 +132,7 @@ def _subjects(table: Table, column: str | None) -> tuple[np.ndarray, list[str]]:
         return np.zeros(len(table), np.int64), [subject_of(Path(table.name).name) if Path(table.name).suffix else "1"]
     codes, names = table.labels(column, missing=("",))
     table.refuse(codes < 0, column, "names no subject; --where leaves out rows that are not trials")
-    totals = np.isin(np.char.lower(names), ("total", "sum", "mean", "average")) & (np.bincount(codes) == 1)
+    totals = np.isin(np.char.lower(names), ("total", "sum", "mean", "average"))
     table.refuse(totals[codes], column, "heads a summary, not a trial; delete the row or leave it out with --where")
     return codes, names
 
