@@ -12,6 +12,8 @@ COMMANDS: dict[str, str] = {
     "list": "listing:list_names",
     "solve": "solve:solve",
     "run": "run:run",
+    "condition": "condition:condition",
+    "phenomena": "condition:phenomena",
     "select": "select:select",
     "data": "data:data",
     "fit": "fit:fit",
@@ -22,6 +24,7 @@ COMMANDS: dict[str, str] = {
     "train game": "games:train_game",
     "hint": "games:hint",
     "duel": "games:duel",
+    "play": "play:play",
 }
 GROUPS = {"train": "Train a network: to play a game by self-play, or to act in a task."}
 

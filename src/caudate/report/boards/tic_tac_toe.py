@@ -1,0 +1,16 @@
+"""The tic-tac-toe board, on which a move is one click."""
+
+from typing import Any
+
+from caudate.games.tic_tac_toe import LINES
+from caudate.report.boards.match import Match
+
+
+class TicTacToeMatch(Match):
+    def picture(self) -> dict[str, Any]:
+        state = self.now.state
+        x_to_move = self.game.write(state).count("X") == self.game.write(state).count("O")
+        return {
+            "yourMark": "X" if x_to_move == self.now.yours else "O",
+            "lines": LINES[state[LINES].sum(axis=1) == -3].tolist(),
+        }
