@@ -29,7 +29,7 @@ class Nuclei(Circuit):
     """The circuit with a column of values, one for each group, in place of each parameter."""
 
     name = "the selection circuit"
-    disease_acts_on = ("tonic",)
+    reads_tonic = True
     tonic, snc_tonic = Dopamine.tonic, 1.0
 
     def __init__(self, settings: list[dict[str, Any]]) -> None:

@@ -19,10 +19,11 @@ from caudate.learners.assembly import assemble
 Treatments = str | Iterable[str] | Mapping[str, str] | None
 CONTROL = "control"
 
-# The directions are those of Frank, Seeberger and O'Reilly (2004); the sizes are round numbers.
+# The directions are those of Frank, Seeberger and O'Reilly (2004); the sizes are round numbers. A model with its own
+# account of the tonic level takes only that.
 STATES = {
-    "parkinson": {"bursts": 0.5, "dips": 1.0, "tonic": 0.5},
-    "levodopa": {"bursts": 1.0, "dips": 0.5, "tonic": 1.5},
+    "parkinson": {"bursts": 0.5, "dips": 1.0, "tonic": 0.2},
+    "levodopa": {"bursts": 1.0, "dips": 0.5, "tonic": 1.8},
 }
 _PULSES = {"stimulate": 1.0, "inhibit": -1.0}
 _LEVELS = ("bursts", "dips", "tonic", "stimulation")
@@ -33,7 +34,7 @@ _OTHER_NAMES = {
 _FORMS = "lesion PART, stimulate, inhibit, silence, parkinson, levodopa or NAME=VALUE"
 
 _GROUP = re.compile(r"([^:=]+):(.*)", re.DOTALL)
-_BETWEEN_CHANGES = re.compile(r"[,;](?![^()]*\))")
+_BETWEEN_CHANGES = re.compile(r"[,;](?![^()\[\]]*[)\]])")
 _SPAN = re.compile(r" (?:(on|in|at|from|until) )?(trial|episode|step)s? (\d+)(?: ?(?:-|–|to) ?(\d+))?\b", re.IGNORECASE)
 _NUCLEUS = re.compile(r"(?<!^lesion)(?: in)? (vta|snc)\b(?! ?=)", re.IGNORECASE)
 _EVENT = re.compile(r" at (.+)", re.IGNORECASE)
@@ -77,7 +78,7 @@ def treat(learner: Any, given: Collection[str], choice: str | None, treatments: 
 
 def read_groups(treatments: Treatments, cls: Any) -> list[Group]:
     """`cls` is the untreated model, whose parts the words may name."""
-    return [Group(name, text, list(_changes(text, cls))) for name, text in _named(treatments).items()]
+    return [Group(name, text, list(_changes(text, cls))) for name, text in named_treatments(treatments).items()]
 
 
 def checked_groups(groups: list[Group], cls: Any) -> list[Group]:
@@ -94,7 +95,7 @@ def with_groups(settings: list[dict[str, Any]], groups: list[Group], swept: Coll
     return [setting | changes for setting in settings for changes in lasting or [{}]]
 
 
-def _named(treatments: Treatments) -> dict[str, str]:
+def named_treatments(treatments: Treatments) -> dict[str, str]:
     """The text of each group. The control is untreated, unless a treatment is called "control"."""
     listed: Any = [treatments] if isinstance(treatments, str) else [] if treatments is None else treatments
     if not isinstance(listed, Iterable):
@@ -150,7 +151,7 @@ def _values(what: str, cls: Any) -> Mapping[str, Any]:
         case ["silence"]:
             return {"bursts": 0.0, "dips": 0.0}
         case [state] if state in STATES:
-            return {name: STATES[state][name] for name in getattr(cls, "disease_acts_on", STATES[state])}
+            return {"tonic": STATES[state]["tonic"]} if cls.reads_tonic else STATES[state]
     raise InputError(f"{what!r} is not a treatment; write {_FORMS}, with commas between several")
 
 

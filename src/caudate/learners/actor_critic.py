@@ -34,12 +34,15 @@ class ActorCritic(Eligibility, StateValues):
     def choose(self, state: State, action: int) -> float:
         return self.matrix * self.preference[state, action]
 
+    def predict(self, state: State) -> float:
+        return self.striosome * self.v[state]
+
     def error(self, t: Transition) -> float:
         return self.dopamine_inputs(t)
 
     def dopamine_inputs(self, t: Transition) -> float:
         """The TD error, which is the sum of the three inputs."""
-        value, next_value = self.striosome * self.v[t.state], self.stn * self.striosome * self.v[t.next_state]
+        value, next_value = self.predict(t.state), self.stn * self.predict(t.next_state)
         self.primary_reward, self.inhibition = t.reward, -value
         self.side_loop = 0.0 if t.ended else self.gamma * next_value
         self.matrix_activity = self.choose(t.state, t.action)

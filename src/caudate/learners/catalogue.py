@@ -32,6 +32,7 @@ LEARNERS = {
     "striatal-q": "striatal_q:StriatalQ",
     "opal": "opal:OpAL",
     "opal-star": "opal:OpALStar",
+    "selection": "selection:SelectingQ",
     "novelty-bonus": "bonuses:NoveltyBonus",
     "shaping-bonus": "bonuses:ShapingBonus",
     "opponent-serotonin": "opponent:OpponentSerotonin",

@@ -32,15 +32,17 @@ def _levels(where: str = "") -> tuple[Level, ...]:
 class Dopamine:
     """All of dopamine, in any learner."""
 
+    reads_tonic: bool
     bursts, dips, tonic, stimulation = _levels()
 
     def release(self, t: Transition, delta: float) -> float:
-        return altered(delta, self.bursts, self.dips, self.tonic, self.stimulation)
+        return altered(delta, self.bursts, self.dips, 1.0 if self.reads_tonic else self.tonic, self.stimulation)
 
 
 class Projections:
     """The critic's dopamine and the actor's, apart."""
 
+    reads_tonic: bool
     vta_bursts, vta_dips, vta_tonic, vta_stimulation = _levels(" from the VTA")
     snc_bursts, snc_dips, snc_tonic, snc_stimulation = _levels(" from the SNc")
 
@@ -48,4 +50,5 @@ class Projections:
         return altered(delta, self.vta_bursts, self.vta_dips, self.vta_tonic, self.vta_stimulation)
 
     def in_snc(self, delta: float) -> float:
-        return altered(delta, self.snc_bursts, self.snc_dips, self.snc_tonic, self.snc_stimulation)
+        tonic = 1.0 if self.reads_tonic else self.snc_tonic
+        return altered(delta, self.snc_bursts, self.snc_dips, tonic, self.snc_stimulation)

@@ -17,7 +17,7 @@ class OpAL(QLearning):
 
     choice = "softmax"
     needs_table = True  # A step in proportion to a sum of weights has no such floor at 0.
-    disease_acts_on = ("tonic",)  # That already moves learning from one pathway to the other.
+    reads_tonic = True
     alpha = Parameter(0.1, 0, 1, "the critic's learning rate")
     initial = Parameter(0.5, meaning="value that the critic starts with", free=False, reward_power=1)
     beta = Parameter(1.5, 0, meaning="inverse temperature: how strongly choices follow Go minus NoGo")

@@ -11,6 +11,7 @@ class OpponentSerotonin(ActorCritic):
 
     gamma = 1.0  # type: ignore[assignment]
     has_exact_values = False
+    continuing = True
     alpha_average = Parameter(0.005, 0, 1, "learning rate of the average reward and punishment")
     share = Parameter(0.8, 0, 1, "μ: dopamine's share of good news, and serotonin's of bad news", free=False)
     raphe = Part("the dorsal raphe, which releases serotonin")

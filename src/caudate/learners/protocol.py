@@ -51,6 +51,8 @@ class Learner(Declared):
     """Dopamine's tonic level as a multiple of the normal one, which a treatment may change."""
     snc_tonic: Any = 1.0
     """A further multiple, in the SNc alone."""
+    reads_tonic = False
+    """Whether the learner has its own account of that level. If not, a change in it shifts every error."""
 
     stream = Stream("learner")
     returns = {"choose": "number", "error": "number", "release": "number"}

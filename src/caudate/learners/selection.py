@@ -9,6 +9,7 @@ from caudate.core.compile import rule
 from caudate.core.fields import Parameter, Part, Signal
 from caudate.learners.choice import ChoiceRule
 from caudate.learners.protocol import State
+from caudate.learners.q_learning import QLearning
 from caudate.learners.rules import per_action, softmax
 
 THRESHOLDS = {"d1": 0.2, "d2": 0.2, "stn": -0.25, "gpe": -0.2, "gpi": -0.2}
@@ -104,3 +105,10 @@ class Selection(Circuit, ChoiceRule):
             low, high = (low, all_stn) if excess > 0.0 else (all_stn, high)
             all_stn = guess if low < guess < high else (low + high) / 2
         return all_stn
+
+
+class SelectingQ(QLearning):
+    """Q-learning whose values compete in the selection circuit of Gurney, Prescott and Redgrave (2001)."""
+
+    choice = "selection"
+    reads_tonic = True

@@ -1,8 +1,10 @@
-"""What a simulation shows of a brain circuit: its activity, its scores in the task's tests, and its place fields."""
+"""What an experiment shows of a brain circuit: its activity, its scores in a task's tests, and its place fields."""
 
-from collections.abc import Iterator
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,13 +12,18 @@ from matplotlib.figure import Figure
 
 from caudate.core.fields import Part, declarations
 from caudate.experiment.curves import mean_and_margin
-from caudate.experiment.simulation import Simulation
 from caudate.report.learning import setting_label
 from caudate.report.plot import Plot
 from caudate.report.states import draw_floor, has_map
 from caudate.report.style import COLOURS, GREY, band, colours, shortened
 from caudate.report.wiring import circuit_plot, damaged_parts
 
+if TYPE_CHECKING:
+    from caudate.experiment.conditioning.course import Course
+    from caudate.experiment.conditioning.result import Conditioning
+    from caudate.experiment.simulation import Simulation
+
+_DELTA = "Dopamine δ"
 _MOST_POINTS, _N_FIELDS = 60, 6
 
 
@@ -29,7 +36,7 @@ def of_simulation(runs: Simulation) -> Iterator[Plot]:
     if declarations(runs.learner.cls, Part):
         groups = {setting_label(runs, each): _damaged(runs, each) for each in settings}
         totals = dict(zip(runs.learner.signals, np.moveaxis(runs.course.activity, 2, 0), strict=True))
-        totals = {"Dopamine δ": runs.course.points["delta"]} | totals
+        totals = {_DELTA: runs.course.points["delta"]} | totals
         panels = {name: partial(_draw_activity, runs, sums, settings) for name, sums in totals.items()}
         of = "the mean activity of its structures over learning"
         yield circuit_plot(runs.learner.cls, groups, panels, runs.clock.capitalize(), of)
@@ -38,6 +45,33 @@ def of_simulation(runs: Simulation) -> Iterator[Plot]:
         rows, columns = runs.task.layout.walls.shape
         size = (6.4, min(6.0, 4.1 * rows / columns + 0.3))
         yield Plot("place-fields", caption, partial(_draw_place_fields, runs=runs), size)
+
+
+def of_conditioning(result: Conditioning) -> Iterator[Plot]:
+    """The circuit of the first model that names parts, with all the groups that share it."""
+    cls = next((model.cls for model in result.models.values() if declarations(model.cls, Part)), None)
+    models = dict([(name, model) for name, model in result.models.items() if model.cls is cls][: len(COLOURS)])
+    if not models:
+        return
+    groups = {name: damaged_parts(cls, model.values, model.group.text) for name, model in models.items()}
+    courses = [result.courses[name] for name in models]
+    readers: dict[str, Any] = {_DELTA: lambda course: course.readout.errors[:, 0]}
+    for place, name in enumerate(courses[0][0].plan.signals):
+        if any(course.readout.signals[:, place].any() for runs in courses for course in runs):
+            readers[name] = lambda course, place=place: course.readout.signals[:, place]
+    panels = {name: partial(_draw_trials, courses, read) for name, read in readers.items()}
+    moments = "on each trial" if courses[0][0].pace == "trial" else "at the outcome (solid) and at the cue (dotted)"
+    yield circuit_plot(cls, groups, panels, "Trial", f"the activity of its structures {moments}")
+
+
+def _draw_trials(
+    courses: list[list[Course]], read: Callable[[Course], np.ndarray], axes: Axes, group: int, colour: Any
+) -> None:
+    runs = courses[group]
+    trials = 1 + np.arange(len(runs[0].session))
+    axes.plot(trials, np.mean([each.at_outcome(read(each)) for each in runs], axis=0), color=colour, linewidth=1)
+    if runs[0].pace != "trial":
+        axes.plot(trials, np.mean([each.at_cue(read(each)) for each in runs], axis=0), ":", color=colour)
 
 
 def _damaged(runs: Simulation, setting: int) -> list[str]:

@@ -3,6 +3,8 @@
 import math
 from typing import Any
 
+import numpy as np
+
 from caudate.core.errors import InputError
 from caudate.core.fields import Count, Memory, Option, Parameter
 from caudate.tasks.protocol import Task
@@ -154,6 +156,10 @@ class Revaluation(Task):
     def __init__(self, **params: Any) -> None:
         super().__init__(**params)
         self.usual_episodes = max(3 * self.learning, 1)
+        # Each has a row for before the swap and one for after, and a column for each side.
+        self.ends = np.array([[3, 4], [4, 3] if self.change == "transitions" else [3, 4]])
+        first = [self.large, self.small]
+        self.pay = np.array([first, first[::-1] if self.change == "rewards" else first])
 
     def reset(self) -> int:
         self.episode += 1
@@ -163,10 +169,9 @@ class Revaluation(Task):
         return action == (self.episode % 2 if state == 0 else 0)
 
     def step(self, state: int, action: int) -> tuple[int, float, bool]:
-        swapped = self.episode > self.learning
+        swapped = int(self.episode > self.learning)
         if state == 0:
             return 1 + action, 0.0, False
         if state <= 2:
-            return 5 - state if swapped and self.change == "transitions" else state + 2, 0.0, False
-        is_better = (state == 3) != (swapped and self.change == "rewards")
-        return state, self.large if is_better else self.small, True
+            return self.ends[swapped, state - 1], 0.0, False
+        return state, self.pay[swapped, state - 3], True

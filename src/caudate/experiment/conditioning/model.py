@@ -13,9 +13,11 @@ from caudate.core.mistakes import explaining_mistakes
 from caudate.core.parallel import heartbeat, split
 from caudate.core.types.dual import lanes_for
 from caudate.experiment.conditioning.course import Course
+from caudate.experiment.conditioning.dosing import dosing_for
 from caudate.experiment.conditioning.presenting import Readout, presenting_kernel
 from caudate.experiment.conditioning.script import Script, write_script
 from caudate.experiment.learning import RUNAWAY, divergence
+from caudate.experiment.treatments import Group, Treatments, treat, with_groups
 from caudate.learners.assembly import assemble
 from caudate.learners.catalogue import learner_name, load_learner
 from caudate.learners.protocol import Transition
@@ -26,9 +28,14 @@ _WORK_IN_A_SLICE = 1e8  # Steps times cells of memory: about a tenth of a second
 
 
 class Model:
-    """`params` may hold the learner's parameters, its representation's, `representation` and `salience`."""
+    """`params` may hold the learner's parameters, its representation's, `representation` and `salience`.
 
-    def __init__(self, source: Any, params: Mapping[str, Any] | None = None) -> None:
+    With `treatments`, it is the model of the group that `treated` names. All the groups share their compiled class.
+    """
+
+    def __init__(
+        self, source: Any, params: Mapping[str, Any] | None = None, treatments: Treatments = None, treated: str = ""
+    ) -> None:
         given, learner = dict(params or {}), load_learner(source)
         self.name = learner_name(learner)
         self.representation = _representation(learner, given.pop("representation", None))
@@ -38,15 +45,23 @@ class Model:
             name: given.pop(name) for name in settable(self.view).keys() & given.keys() - settable(learner).keys()
         }
         self.view_values = checked_settings(self.view, theirs) | {"salience": saliences}
-        self.cls = _assembled(learner, given, settable(self.view))
-        self.values = checked_settings(self.cls, given)
+        self.cls, groups = treat(learner, given, _assembled(learner, given, settable(self.view)).choice, treatments)
+        self.group = next((group for group in groups if group.name == treated), Group("", "", []))
+        self.values = checked_settings(self.cls, with_groups([checked_settings(self.cls, given)], [self.group], ())[0])
         self.continuing = self.view.continuing or getattr(learner, "continuing", False)
 
+    def declared(self) -> dict[str, Any]:
+        """The settings that matter when no choices are made, by the names that users give them."""
+        plan = self.plan()
+        used = plan.uses("prepare", "error", "release", "update", "predict")
+        used |= {memory.initial for memory in plan.memories.values() if isinstance(memory.initial, str)}
+        own = {public_name(name): field for name, field in settable(self.cls).items() if name in used}
+        return settable(self.view) | own
+
     def parameters(self) -> dict[str, Any]:
-        """Every value that matters here, by the name that a user gives it."""
-        used = self.plan().uses("prepare", "error", "release", "update", "predict")
-        own = {public_name(name): value for name, value in self.values.items() if name in used}
-        return own | {"representation": self.representation} | {k: v for k, v in self.view_values.items() if v != {}}
+        values = self.view_values | {public_name(name): value for name, value in self.values.items()}
+        shown = {name: values[name] for name in self.declared()}
+        return shown | {"representation": self.representation, "salience": self.view_values["salience"]}
 
     def plan(self, lanes: int = 0) -> Blueprint:
         return _plan(self.cls, tuple((k, v) for k, v in self.values.items() if isinstance(v, str)), lanes)
@@ -80,10 +95,11 @@ class Model:
         n_rows, n_trials = script.n_rows, len(session)
         shapes = (n_rows, 1 + plan.lanes), n_rows, (n_rows, len(plan.signals)), (n_trials, len(script.alone))
         readout, spare = Readout(*map(np.zeros, shapes)), np.empty(bank.memory.size)
+        dosing = dosing_for(plan, dict(values), self.group, session, script, self.view.pace)
         work = (n_rows + int(script.trials["wait"].sum())) * bank.memory.size
         with explaining_mistakes(self.cls, records=[Transition]):
             for part in split(n_trials, int(work // _WORK_IN_A_SLICE)):
-                presenting_kernel(plan)(bank, script, readout, spare, part.start, part.stop)
+                presenting_kernel(plan, dosing is not None)(bank, script, readout, spare, dosing, part.start, part.stop)
                 heartbeat(len(part) / n_trials)
         for numbers in (readout.errors[:, 0], readout.strengths):
             if not -RUNAWAY < numbers.min(initial=0.0) <= numbers.max(initial=0.0) < RUNAWAY:

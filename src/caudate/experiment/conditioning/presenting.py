@@ -13,6 +13,7 @@ from caudate.core.types.dual import plain
 from caudate.core.types.instance import bind, report_signals
 from caudate.core.types.table import write_number
 from caudate.experiment.conditioning.script import REST, Script
+from caudate.experiment.dosing import follow_orders
 from caudate.experiment.learning import learn, observe, start_afresh
 from caudate.learners.protocol import Transition
 
@@ -29,27 +30,27 @@ class Readout(NamedTuple):
 
 
 @cache
-def presenting_kernel(plan: Blueprint) -> Callable[..., None]:
+def presenting_kernel(plan: Blueprint, dosed: bool = False) -> Callable[..., None]:
     """One kernel serves a learner for every design."""
     value = _prediction(plan)
-    told_event, told_trial = "event" in plan.memories, "trial_number" in plan.memories
 
     @kernel
-    def present(bank: Bank, script: Script, readout: Readout, spare: np.ndarray, first: int, stop: int) -> None:
+    def present(
+        bank: Bank, script: Script, readout: Readout, spare: np.ndarray, dosing: Any, first: int, stop: int
+    ) -> None:
         """Present the trials from `first` to `stop`. `spare` has room for the learner's memory."""
         learner, memory, features = bind(plan, bank, 0, 0), bank.memory[0], script.features
         if first == 0:
             start_afresh(learner, True)
         for number in range(first, stop):
             trial = script.trials[number]
-            if told_trial:
-                learner.trial_number = number + 1
             if trial.probe:
                 _copy(memory, spare)
             for k in range(-trial.wait, trial.stop - trial.first):
                 step = script.steps[trial.first + k if k >= 0 else 0]
-                if told_event:
-                    learner.event = step.event
+                if dosed:
+                    happened = dosing.happened[trial.row + k if k >= 0 else -1]
+                    follow_orders(dosing.orders, (number + 1, 0), happened, bank.parameters[0])
                 if k >= 0:
                     readout.values[trial.row + k] = plain(value(learner, observe(features, step.shown)))
                 t = Transition(
@@ -63,6 +64,8 @@ def presenting_kernel(plan: Blueprint) -> Callable[..., None]:
                     report_signals(learner, readout.signals[trial.row + k])
             if trial.probe:
                 _copy(spare, memory)
+            if dosed:
+                follow_orders(dosing.orders, (number + 1, 0), dosing.happened[-1], bank.parameters[0])
             resting = value(learner, observe(features, np.uint32(REST)))
             for cue in range(len(script.alone)):
                 readout.strengths[number, cue] = plain(value(learner, observe(features, script.alone[cue])) - resting)

@@ -9,6 +9,7 @@ from caudate.learners.catalogue import CONDITIONING_MODELS
 SECTIONS = {
     "Behaviour": "behaviour",
     "Dopamine": "dopamine",
+    "Circuits, drugs and lesions": "circuits",
 }
 """Each section's title, and the module in this package whose `PHENOMENA` are its rows."""
 
@@ -17,7 +18,10 @@ MODELS.insert(MODELS.index("td-serial-compound"), "td-0")
 """The models that are taken through every design."""
 
 PARAMETERS: dict[str, dict[str, Any]] = {"anccr": {"k": 0.01}}
-"""A model's one set of parameters is its defaults, but for these."""
+"""A model's one set of parameters is its defaults, but for these. ANCCR's authors use this k for blocking."""
+
+FEWEST_RUNS = {"anccr": 8}
+"""Its values depend on the random waits between trials, so they are averaged over animals."""
 
 
 def sections() -> dict[str, list[Phenomenon]]:

@@ -1,0 +1,169 @@
+"""What lesions, drugs and disease do, and what the systems around the basal ganglia add."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from caudate.core.fields import settable
+from caudate.experiment.conditioning.course import Course
+from caudate.experiment.conditioning.driver import condition
+from caudate.experiment.phenomena.measures import at_cue, at_reward, between, over_trials, strength
+from caudate.experiment.phenomena.phenomenon import Measure, Phenomenon
+from caudate.experiment.selecting import Nuclei, select
+from caudate.experiment.simulate import simulate
+from caudate.experiment.simulation import Simulation
+from caudate.tasks.catalogue import load_task
+
+Run = Callable[[Any, Mapping[str, Any], int], Any]
+LESIONED = "lesioned"
+
+
+def errors_to_criterion(runs: Simulation, n_problems: int) -> np.ndarray:
+    """(runs, problems): in recorded serial reversal, the errors before each reversal. A problem not reached has NaN."""
+    steps = runs.steps.sort_values(["run", "step"])
+    action, paid = (steps[name].to_numpy().reshape(len(runs.runs), -1) for name in ("action", "reward"))
+    problem = np.cumsum(np.diff(np.where(paid, action, 1 - action), prepend=0) != 0, axis=1)
+    errors = np.column_stack([((problem == each) & (paid == 0)).sum(axis=1) for each in range(n_problems)])
+    return np.where(problem[:, -1:] >= np.arange(n_problems), errors, np.nan)
+
+
+def early_accuracy(runs: Simulation, size: int) -> np.ndarray:
+    """In the set-sizes task, each run's accuracy on the third presentations in the first block of a size."""
+    task: Any = runs.task
+    first = task.rounds * sum(range(task.smallest, size)) + 2 * size
+    return runs.course.points["reward"][:, first : first + size].mean(axis=1)
+
+
+def _conditioned(design: str, treatments: Any = None) -> Run:
+    return lambda model, params, seed: condition(model, design, params, treatments=treatments, seed=seed, workers=1)
+
+
+def _simulated(task: str, treatments: Any = None, settings: Any = None, **how: Any) -> Run:
+    def run(model: Any, params: Mapping[str, Any], seed: int) -> Simulation:
+        world = load_task(task, **settings or {})
+        return simulate(model, world, params, treatments=treatments, seed=seed, workers=1, exact=False, **how)
+
+    return run
+
+
+def _mean(name: str, read: Callable[[Simulation], np.ndarray]) -> Callable[..., Measure]:
+    """A kind of measure: `read` gives a number for each run, and a group's are averaged."""
+
+    def measure(group: str | None = None) -> Measure:
+        def value(runs: Simulation) -> float:
+            return float(np.nanmean(read(runs)[runs.swept["treatment"] == group] if group else read(runs)))
+
+        return Measure(f"{name}({group})" if group else name, value)
+
+    return measure
+
+
+def _selections(model: Any, params: Mapping[str, Any], seed: int) -> Any:
+    own = {name: value for name, value in params.items() if name in settable(Nuclei)}
+    return select([0.4, 0.6, 0, 0, 0, 0], own, treatments={"low": "tonic=0", "high": "tonic=4"}).channels
+
+
+def _selected(group: str) -> Measure:
+    return Measure(f"channels selected({group})", lambda rows: rows["selected"][rows["treatment"] == group].sum())
+
+
+def _after_onset(course: Course) -> np.ndarray:
+    return between(course, 0.05, 1.5).min(axis=1)
+
+
+_later_dip = over_trials("least δ after the cue", _after_onset)
+_bias = _mean("choose A − avoid B", lambda runs: runs.scores["choose_A"] - runs.scores["avoid_B"])
+_reversal_errors = _mean("errors in reversals 2 to 5", lambda runs: errors_to_criterion(runs, 6)[:, 2:].mean(axis=1))
+_final_reward = _mean("late accuracy", lambda runs: runs.runs["final_reward"].to_numpy())
+_takes_small = _mean("share that prefers the small reward", lambda runs: runs.policy[:, 1] == 0)
+_switch = _mean("preference for the switch", lambda runs: runs.scores["prefer_switch"])
+_BY_SIZE = {size: _mean(f"accuracy with {size}", lambda runs, n=size: early_accuracy(runs, n))() for size in (2, 4, 6)}  # type: ignore[misc]
+_NOVEL = "[delay=0.1] A- | 38A- | A-"
+_CURIOUS = ("novelty-bonus", "shaping-bonus", "actor-critic")
+_MAPPERS = ("successor-control", "model-based", "q-learning")
+
+PHENOMENA = [
+    Phenomenon(
+        "novelty", "A new cue brings a burst and then a dip, though nothing is won; both fade with exposure",
+        "Ljungberg, Apicella and Schultz 1992; Kakade and Dayan 2002", _NOVEL,
+        (
+            at_cue(phase=1) > 0, _later_dip(phase=1) < 0,
+            abs(at_cue(phase=3)) < at_cue(phase=1) * 0.25, _later_dip(phase=3) > _later_dip(phase=1) * 0.25,
+        ),
+        run=_conditioned(_NOVEL), models=_CURIOUS,
+    ),
+    Phenomenon(
+        "action-discovery", "A movement that causes a surprising but worthless event comes to be repeated",
+        "Redgrave and Gurney 2006", "action-discovery, 300 trials",
+        (_switch() > 0.5,),
+        run=_simulated("action-discovery", runs=100), models=("novelty-bonus", "actor-critic"),
+    ),
+    Phenomenon(
+        "striosome-lesion", "Without striosomes, the burst stays at the reward and never moves to the cue",
+        "a prediction of Houk, Adams and Barto 1995", "400A+ | #A+, with and without striosomes",
+        (
+            at_cue("#A+", "control") > 0.25, at_reward("#A+", "control") < 0.25,
+            abs(at_cue("#A+", LESIONED)) < 0.05, at_reward("#A+", LESIONED) > 0.75,
+        ),
+        run=_conditioned("400A+ | #A+", {LESIONED: "lesion striosome"}), models=("actor-critic",),
+    ),
+    Phenomenon(
+        "parkinson", "Patients are better at choosing A than at avoiding B on medication, and the reverse off it",
+        "Frank, Seeberger and O'Reilly 2004", "probabilistic-selection: healthy, parkinson and levodopa",
+        (_bias("levodopa") > 0, (_bias("parkinson") < 0).by(0.01), _bias("levodopa") > _bias("control")),
+        run=_simulated("probabilistic-selection", ["parkinson", "levodopa"], runs=4000, points=1),
+        models=("opal", "q-learning"),
+    ),
+    Phenomenon(
+        "dopamine-and-selection", "With too little dopamine no action is selected, and with too much, several",
+        "Gurney, Prescott and Redgrave 2001", "saliences 0.4 and 0.6, at no, normal and four times normal dopamine",
+        (_selected("low") < 0.5, abs(_selected("control") - 1) < 0.5, _selected("high") > 1.5),
+        run=_selections, models=("selection",),
+    ),
+    Phenomenon(
+        "serotonin", "With low serotonin, a small near reward is taken over a large far one",
+        "Doya 2002; Schweighofer and others 2008", "t-maze from beside the small reward, with serotonin cut by a third",
+        (_takes_small("low") > 0.75, _takes_small("control") < 0.25),
+        run=_simulated("t-maze", {"low": "lesion serotonin 33%"}, settings={"start": 1}, episodes=20_000, runs=20, points=1),
+        models=("striatal-q",),
+    ),
+    Phenomenon(
+        "orbitofrontal-lesion", "Without the orbitofrontal cortex, reversals stay slow",
+        "Butter 1969; Wilson and others 2014", "serial-reversal, 1,200 trials",
+        (_reversal_errors(LESIONED) > _reversal_errors("control") * 2,),
+        run=_simulated("serial-reversal", {LESIONED: "lesion ofc"}, episodes=1200, runs=30, record=True, points=1),
+        models=("orbitofrontal",),
+    ),
+    Phenomenon(
+        "alternation", "Without it, alternating between two levers stays at chance",
+        "Mishkin and others 1969; Wilson and others 2014", "alternation, 1,000 trials",
+        (_final_reward("control") > 0.85, abs(_final_reward(LESIONED) - 0.5) < 0.1),
+        run=_simulated("alternation", {LESIONED: "lesion ofc"}, episodes=1000, runs=30, points=10),
+        models=("orbitofrontal",),
+    ),
+    Phenomenon(
+        "amygdala-lesion", "Without the amygdala, a cue is slow to become a sign of reward",
+        "Gaffan and Harrison 1987; Holland and Gallagher 1993", "10A+, with and without the amygdala",
+        (strength("A", LESIONED) < strength("A", "control") * 0.5,),
+        run=_conditioned("10A+", {LESIONED: "lesion amygdala"}), models=("pearce-hall",),
+    ),
+    Phenomenon(
+        "set-size", "The more stimuli are learned at once, the lower the early accuracy on each",
+        "Collins and Frank 2012", "set-sizes, third presentations",
+        (_BY_SIZE[2] > _BY_SIZE[4], _BY_SIZE[4] > _BY_SIZE[6]),
+        run=_simulated("set-sizes", runs=2000), models=("rlwm", "q-learning"),
+    ),
+    *(
+        Phenomenon(
+            f"{change[:-1]}-revaluation", f"The first choice adapts to {change} that changed out of its sight",
+            source, f"revaluation, change={change}",
+            (_mean("chance of the new best choice", lambda runs: runs.scores["adapts"])() > 0.75,),
+            run=_simulated("revaluation", settings={"change": change}, runs=10, points=1), models=_MAPPERS,
+        )
+        for change, source in (
+            ("rewards", "Momennejad and others 2017"),
+            ("transitions", "Momennejad and others 2017, where people did so less"),
+        )
+    ),
+]  # fmt: skip
