@@ -1,11 +1,14 @@
 """The decorators through which all of caudate's code is compiled. Nothing compiles until it is first called."""
 
+import contextlib
 import functools
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
 from typing import Any, TypeVar, overload
 
 import numba
 from numba import extending
+from numba.core.compiler_lock import global_compiler_lock
 
 from caudate.core.cache import KernelCache
 from caudate.core.fingerprint import fingerprint
@@ -35,6 +38,7 @@ def kernel(function: Any = None, /, *, reorder: bool = False, allocates: bool = 
     compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **settings)(_named_apart(function))
     if not numba.config.DISABLE_JIT:
         compiled._cache = KernelCache(function, settings)
+        compiled.compile = _without_collection()(compiled.compile)
     return compiled
 
 
@@ -67,6 +71,19 @@ def by_type(select: Callable[..., Any]) -> Callable[..., Any]:
     stub = functools.wraps(select)(compiled_only)
     extending.overload(stub, jit_options=options() | {"forceinline": True}, strict=False)(select)
     return stub
+
+
+@contextlib.contextmanager
+def _without_collection() -> Iterator[None]:
+    """The compiler makes so many objects that searching them for garbage takes a tenth of its time or more."""
+    with global_compiler_lock:
+        was_on = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_on:
+                gc.enable()
 
 
 def _named_apart(function: Any) -> Any:

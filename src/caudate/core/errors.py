@@ -6,6 +6,7 @@ import math
 import numbers
 from collections.abc import Iterable
 from types import ModuleType
+from typing import Any
 
 
 class InputError(ValueError):
@@ -44,6 +45,13 @@ def check_count(name: str, value: object, low: int = 1, high: float = math.inf) 
     if count >= 2**63:
         raise InputError(f"{name} must be below 2**63, not {count}")
     return count
+
+
+def check_mapping(name: str, value: Any) -> dict[str, Any]:
+    """`value` as a dict of its own; None is an empty one."""
+    if value is not None and not hasattr(value, "keys"):
+        raise InputError(f"{name} must be a mapping from names to values, not a {type(value).__name__}")
+    return {} if value is None else dict(value)
 
 
 def check_memory(what: str, n_bytes: float, advice: str = "") -> None:

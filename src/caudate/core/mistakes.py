@@ -54,8 +54,11 @@ def explaining_mistakes(*classes: type, records: Sequence[Any] = ()) -> Iterator
 
 def _place(text: str, files: list[str]) -> str:
     """The innermost place in the user's code is the first that the message names."""
-    for match in _PLACE.finditer(text):
-        named, line = match[1] or match[3], int(match[2] or match[4])
+    places = [(match[1] or match[3], int(match[2] or match[4])) for match in _PLACE.finditer(text)]
+    if undefined := re.search(r"NameError: name '(\w+)'", text):  # Numba names only the line of the call.
+        lines = ((file, *numbered) for file in files for numbered in enumerate(linecache.getlines(file), 1))
+        places[:0] = [(file, line) for file, line, source in lines if re.search(rf"(?<![.\w]){undefined[1]}\b", source)]
+    for named, line in places:
         for file in files:
             if Path(file).name == Path(named).name:
                 source = linecache.getline(file, line).strip()

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from caudate.core.blueprint import Bank, Blueprint
-from caudate.core.errors import InputError, check_count, check_memory
+from caudate.core.errors import InputError, check_count, check_mapping, check_memory
 from caudate.core.fields import Option, declarations, public_name
 from caudate.core.mistakes import explaining_mistakes
 from caudate.core.parallel import heartbeat, parallel_map, split, worker_count
@@ -73,7 +73,7 @@ def simulate(
         exact: Compare with the exact solution; by default, where the task is an MDP that is quick to solve.
         cohort: The lists in `params` give a value for each individual, not a grid, and each has streams of its own.
     """
-    params = dict(params or {})
+    params = check_mapping("params", params)
     (cls, groups), task = treat(learner, params, choice, treatments), load_task(task)
     host = None
     if hasattr(task, "connect"):  # It is stepped in Python, where threads would only wait for each other.
