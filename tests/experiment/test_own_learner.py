@@ -66,6 +66,7 @@ def test_a_learner_without_a_file_follows_changes_to_its_globals():
         (ERROR, "return t.reward + np.zeros(3)[0]", "cannot create arrays"),
         (ERROR, "return t.reward + 'one'", r"line 18 .*add cannot be compiled"),
         (UPDATE, "self.q[t.state + 5, t.action] = delta", "self.q was given an index that is out of range"),
+        (ERROR, "return math.gcdd(1, 2)", r"line 18 .*math.gcdd cannot be compiled"),
         (UPDATE, "self.alpha = delta", "self.alpha cannot be assigned to"),
         (UPDATE, "super().update(t, delta)", r"super\(\) cannot be compiled"),
         (UPDATE, "self.q[t.state, t.action] = math.log(-1.0)", "values of Mine diverged or became NaN in run 0"),
@@ -83,6 +84,13 @@ def test_mistakes(tmp_path, right, wrong, message):
     with pytest.raises(cd.InputError, match=message) as refusal:
         run(f"{tmp_path / 'mine.py'}:Mine")
     assert "\n" not in str(refusal.value)
+
+
+def test_settings_on_an_instance_are_refused_rather_than_ignored():
+    instance = Scalars()
+    instance.gain = 5.0
+    with pytest.raises(cd.InputError, match="give the class Scalars and its settings as params"):
+        run(instance)
 
 
 class Scalars(cd.Learner):

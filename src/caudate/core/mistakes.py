@@ -20,6 +20,9 @@ _CAUSES = {
     r"NRT required but not enabled|Only accept returning of array": (
         "compiled methods cannot create arrays, lists or strings; declare a Memory and loop over it"
     ),
+    r"Unknown attribute '(\w+)' of type Module\(<module '([\w.]+)'": (
+        "{1}.{0} cannot be compiled; if it is a function of your own, import it by name"
+    ),
     r"Unknown attribute '(\w+)' of type (\w+)": "a {1} has no attribute {0!r}",
     r"((?:missing a required|too many positional|got an unexpected keyword) argument[^\n]*)": "in a call: {}",
     r"No implementation of function Function\(<\S+ (?:function )?'?([\w.]+)[^\n]*\s+>>> \w+(\([^\n]*\))": (

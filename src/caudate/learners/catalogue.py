@@ -65,6 +65,10 @@ def load_learner(source: Any) -> type[Learner]:
     found = source
     if isinstance(source, str):
         found = load_object(source) if names_python_file(source) else _built_in(source)
+    if isinstance(found, Learner) and vars(found):
+        raise InputError(
+            f"give the class {type(found).__name__} and its settings as params; an instance's are not read"
+        )
     cls = type(found) if isinstance(found, Learner) else found
     if not (isinstance(cls, type) and issubclass(cls, Learner)):
         raise InputError(f"a learner is a name, FILE.py:NAME or a subclass of caudate.Learner; {source!r} is none")
