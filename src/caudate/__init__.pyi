@@ -10,6 +10,8 @@ from .core.fields import Signal as Signal
 from .experiment.conditioning.driver import condition as condition
 from .experiment.conditioning.result import Conditioning as Conditioning
 from .experiment.phenomena.running import phenomena as phenomena
+from .deep.agent import load_agent as load_agent
+from .deep.performance import run_agent as run_agent
 from .experiment.replay import likelihood_gradient as likelihood_gradient
 from .experiment.replay import replay_steps as replay_steps
 from .experiment.schedule import Schedule as Schedule
@@ -23,6 +25,8 @@ from .fitting.estimation import fit as fit
 from .fitting.events import write_events as write_events
 from .fitting.reading import read_trials as read_trials
 from .fitting.recovery import recover as recover
+from .fitting.signal_reading import read_signal as read_signal
+from .fitting.signals import fit_signal as fit_signal
 from .fitting.trial_table import replay as replay
 from .fitting.trials import Trials as Trials
 from .games.catalogue import load_player as load_player
@@ -40,3 +44,4 @@ from .tasks.features import FourierBasis as FourierBasis
 from .tasks.features import TileCoding as TileCoding
 from .tasks.mdp import MDP as MDP
 from .tasks.protocol import Task as Task
+from .training import train as train

@@ -38,7 +38,8 @@ def train_game(
 ) -> object:
     """Train a network for your own game by self-play. If it is stopped, the same command goes on."""
     from caudate.games.catalogue import load_game
-    from caudate.games.trainer import checkpoint_of, self_play
+    from caudate.games.trainer import self_play
+    from caudate.networks.checkpoints import checkpoint_of
 
     rules = load_game(game)
     out = (out or Path(f"{rules.name}.safetensors")).expanduser()

@@ -16,7 +16,7 @@ from caudate.core.formats import to_json
 FORMAT_VERSION = 1
 RECORD = "run.json"
 _ALWAYS_USED = ("caudate", "numpy", "numba", "scipy", "pandas")
-_SOMETIMES_USED = ("gymnasium", "torch", "nutpie", "cma", "dask")
+_SOMETIMES_USED = ("gymnasium", "torch", "nutpie", "cmaes", "dask")
 _HOW_TO_REPLACE = "choose another name, or pass --overwrite (overwrite=True in Python)"
 
 Writer = Callable[[Path], object]

@@ -50,7 +50,7 @@ def judge_for(
         if wanted:
             raise
         return nobody  # Learning can be simulated even where the values are unbounded.
-    states = np.flatnonzero(_reachable(task) & ~task.terminal)
+    states = np.flatnonzero(reachable(task) & ~task.terminal)
     if memory == "q":
         values = [np.where(task.available, solution.q, np.nan)[states] for solution in solutions]
     else:
@@ -64,7 +64,7 @@ def _solved(task: Task, gamma: float, policy: Any) -> Any:
     return solve(task, gamma, workers=1) if policy is None else evaluate(task, policy, gamma, workers=1)
 
 
-def _reachable(task: SampledTask) -> np.ndarray:
+def reachable(task: SampledTask) -> np.ndarray:
     from scipy.sparse import csgraph, csr_array
 
     listed, n_states = task.outcomes, task.n_states

@@ -1,5 +1,6 @@
 """Networks on disk: safetensors files, which hold numbers and never code."""
 
+import functools
 import json
 import os
 import zlib
@@ -28,24 +29,30 @@ class Stored(NamedTuple):
 
 
 def save_network(
-    path: Path, network: Network, notes: Mapping[str, Any], extras: Mapping[str, np.ndarray] | None = None
+    path: Path, network: Network | None, notes: Mapping[str, Any], extras: Mapping[str, np.ndarray] | None = None
 ) -> None:
-    """Layer `l` is the tensor "layer.l", of (inputs + 1, outputs) with the biases last."""
-    tensors = {f"layer.{index}": matrix for index, matrix in enumerate(layers(network))}
+    """Layer `l` is the tensor "layer.l", of (inputs + 1, outputs) with the biases last.
+
+    A network that is no perceptron is saved as None, with its weights among the `extras`.
+    """
+    tensors = {f"layer.{index}": matrix for index, matrix in enumerate(layers(network) if network else ())}
     tensors |= {f"extra.{name}": array for name, array in (extras or {}).items()}
     tensors = {name: np.ascontiguousarray(array) for name, array in tensors.items()}
-    header = {
-        "format_version": FORMAT_VERSION,
-        "hidden": ACTIVATIONS[network.hidden],
-        "output": ACTIVATIONS[network.output],
-        "checksum": _checksum(tensors),
-        "notes": notes,
-    }
+    header = {"format_version": FORMAT_VERSION, "checksum": _checksum(tensors), "notes": notes}
+    if network:
+        header |= {"hidden": ACTIVATIONS[network.hidden], "output": ACTIVATIONS[network.output]}
     with replacing(path) as draft:
         draft.write_bytes(safetensors.numpy.save(tensors, {"caudate": json.dumps(header)}))
 
 
 def load_network(file: str | os.PathLike[str]) -> Stored:
+    network, notes, extras = load_contents(file)
+    if network is None:
+        raise InputError(f"{file} holds a network that is not a perceptron")
+    return Stored(network, notes, extras)
+
+
+def load_contents(file: str | os.PathLike[str]) -> tuple[Network | None, Mapping[str, Any], Mapping[str, np.ndarray]]:
     path = Path(file).expanduser()
     check_readable(path, 3)
     try:
@@ -56,7 +63,7 @@ def load_network(file: str | os.PathLike[str]) -> Stored:
             raise InputError(f"{path} is damaged: its weights do not match their checksum")
         extras = {name.removeprefix("extra."): array for name, array in tensors.items() if name.startswith("extra.")}
         matrices = [tensors[f"layer.{index}"] for index in range(len(tensors) - len(extras))]
-        return Stored(_assemble(path, matrices, header), dict(header["notes"]), extras)
+        return _assemble(path, matrices, header) if matrices else None, dict(header["notes"]), extras
     except InputError:
         raise
     except safetensors.SafetensorError:
@@ -85,4 +92,4 @@ def _assemble(path: Path, matrices: list[np.ndarray], header: Mapping[str, Any])
 
 
 def _checksum(tensors: Mapping[str, np.ndarray]) -> int:
-    return zlib.crc32(b"".join(tensors[name].tobytes() for name in sorted(tensors)))
+    return functools.reduce(lambda sofar, name: zlib.crc32(tensors[name].data, sofar), sorted(tensors), 0)

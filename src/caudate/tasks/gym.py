@@ -39,19 +39,22 @@ class _UntrueTableError(Exception):
 def from_id(name: str, params: dict[str, Any]) -> Task:
     """`params`, but for `features`, go to `gymnasium.make`."""
     features = params.pop("features", None)
+    return from_environment(make_environment(name, params), {"features": features})
+
+
+def make_environment(name: str, params: dict[str, Any]) -> gymnasium.Env:
     # An environment would take any word at all for True.
     params = {
         key: _TRUTHS.get(value.casefold(), value) if isinstance(value, str) else value for key, value in params.items()
     }
     try:
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
-            env = gymnasium.make(name, disable_env_checker=True, **params)
+            return gymnasium.make(name, disable_env_checker=True, **params)
     except gymnasium.error.NameNotFound:
         raise unknown_name("Gymnasium environment", name, gymnasium.registry) from None
     except Exception as error:  # An environment's constructor may raise anything.
         cause = " ".join(str(error).split()).partition(" was raised from")[0]
         raise InputError(f"cannot make gym:{name}: {type(error).__name__}: {cause}") from error
-    return from_environment(env, {"features": features})
 
 
 def from_environment(env: gymnasium.Env, params: dict[str, Any]) -> Task:

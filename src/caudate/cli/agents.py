@@ -1,0 +1,109 @@
+"""caudate train dqn | reinforce | actor-critic | evolution, and caudate act"""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from caudate.cli.options import Json, Overwrite, Seed, Set, Task, TaskSet, Workers, assignments, count
+from caudate.cli.output import note, reporting, show
+
+if TYPE_CHECKING:
+    from caudate.core.result import Result
+
+Network = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help="perceptron, convolutional, or a PyTorch module as FILE.py:NAME.  [default: to suit]"
+    ),
+]
+Device = Annotated[str, typer.Option(metavar="NAME", help="Where a PyTorch network runs: auto, cpu, cuda, cuda:1.")]
+
+
+def _count(meaning: str) -> Any:
+    return typer.Option(parser=count, metavar="N", help=meaning)
+
+
+def _trainer(method: str, description: str) -> Callable[..., Any]:
+    def train(
+        task: Task,
+        steps: Annotated[int | None, _count("Train for so many steps.  [default: to suit the task]")] = None,
+        target: Annotated[
+            float | None,
+            typer.Option(
+                metavar="X",
+                help="Stop once the mean return is surely above this.  [default: Gymnasium's, unless --steps]",
+            ),
+        ] = None,
+        settings: Set = None,
+        preset: Annotated[str | None, typer.Option(metavar="NAME", help="For dqn, rl-zoo.")] = None,
+        task_settings: TaskSet = None,
+        check_every: Annotated[int | None, _count("Steps between checks of the greedy policy.")] = None,
+        check_episodes: Annotated[int | None, _count("Episodes in each check.")] = None,
+        expert: Annotated[
+            Path | None, typer.Option(metavar="FILE", help="First imitate these transitions, from a .npz file.")
+        ] = None,
+        network: Network = None,
+        device: Device = "auto",
+        seed: Seed = 0,
+        workers: Workers = None,
+        out: Annotated[
+            Path | None,
+            typer.Option(metavar="FOLDER", help="Save the agent and its report here; or the agent as X.safetensors."),
+        ] = None,
+        overwrite: Overwrite = False,
+        as_json: Json = False,
+    ) -> "Result":
+        options: dict[str, Any] = {"params": assignments(settings), "preset": preset, "expert": expert}
+        options |= {"task_settings": assignments(task_settings, "--task-set"), "network": network, "device": device}
+        options |= {"steps": steps, "target": target, "check_every": check_every, "check_episodes": check_episodes}
+        return _train(method, task, out, as_json, seed=seed, workers=workers, overwrite=overwrite, **options)
+
+    train.__doc__ = f"""{description}
+
+    `caudate list {method}` shows what can be set. If a run with --out is stopped, the same command goes on."""
+    return train
+
+
+def _train(method: str, task: str, out: Path | None, as_json: bool, **options: Any) -> "Result":
+    from caudate.deep.trainer import train_agent
+    from caudate.networks.checkpoints import checkpoint_of
+
+    try:
+        training = train_agent(method, task, out=out, watch=lambda check: note(str(check)), **options)
+    except KeyboardInterrupt:
+        if out and (checkpoint := checkpoint_of(out.expanduser().resolve())).exists():
+            note(f"The run so far is in {checkpoint}; the same command goes on from there.")
+        raise
+    show(training, as_json)
+    note(f"Saved: {out}" if out else "The agent was not saved; --out FOLDER keeps it, with a report.")
+    return training
+
+
+dqn = _trainer("dqn", "Learn action values with a network, by deep Q-learning.")
+reinforce = _trainer("reinforce", "Search for a policy by REINFORCE with a baseline.")
+actor_critic = _trainer("neural-actor-critic", "Search for a policy with a neural actor and critic.")
+evolution = _trainer("evolution", "Search for a policy by evolution, with CMA-ES.")
+
+
+@reporting
+def act(
+    agent: Annotated[Path, typer.Argument(metavar="AGENT", help="What `caudate train` saved, or its checkpoint.")],
+    task: Annotated[str | None, typer.Argument(metavar="[TASK]", help="By default, the one it was trained on.")] = None,
+    episodes: Annotated[int, _count("Episodes to play.")] = 100,
+    record: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the transitions to this new .npz file, for --expert.")
+    ] = None,
+    task_settings: TaskSet = None,
+    network: Annotated[
+        str | None, typer.Option(metavar="FILE.py:NAME", help="Your PyTorch module, if it was trained with one.")
+    ] = None,
+    device: Device = "auto",
+    seed: Seed = 0,
+) -> "Result":
+    """Let a trained agent act in fresh episodes."""
+    import caudate as cd
+
+    loaded, changes = cd.load_agent(agent, network=network, device=device), assignments(task_settings, "--task-set")
+    return cd.run_agent(loaded, task, episodes=episodes, seed=seed, task_settings=changes, record=record)

@@ -1,0 +1,154 @@
+"""Deep Q-learning (Mnih et al., 2015), with Double Q (van Hasselt et al., 2016) and n-step returns."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from caudate.core.compile import kernel
+from caudate.core.errors import InputError
+from caudate.core.fields import Count, Parameter
+from caudate.core.random import streams
+from caudate.deep.arena import Stretch
+from caudate.deep.memory import Batch, ReplayMemory
+from caudate.deep.method import Builder, Method
+from caudate.deep.network import Approximator, prepared
+from caudate.tasks.recipe import Flag
+
+
+class DQN(Method):
+    """Deep Q-learning: a network learns the value of each action from replayed steps."""
+
+    name = "dqn"
+    alpha = Parameter(1e-3, 0, math.inf, "Adam's learning rate")
+    hold = Parameter(0.5, 0, 1, "share of the steps for which alpha holds, before it falls to 0")
+    batch = Count(64, 1, math.inf, "steps replayed in each update")
+    memory = Count(100_000, 10, math.inf, "frames that the replay memory holds")
+    warm_up = Count(1000, 0, math.inf, "random steps before the first update")
+    update_every = Count(4, 1, math.inf, "steps between rounds of updates")
+    replays = Count(1, 1, math.inf, "updates in each round")
+    target_every = Count(250, 1, math.inf, "steps between copies to the target network")
+    n_steps = Count(8, 1, 1000, "rewards summed before bootstrapping")
+    double = Flag(True, "let the learning network pick the action that the target network values")
+    huber = Parameter(0, 0, math.inf, "errors beyond this size count as this size; 0 leaves them whole")
+    epsilon = Parameter(0.05, 0, 1, "chance of a random action, once it has fallen from 1")
+    exploration = Parameter(0.05, 0, 1, "share of the steps over which that chance falls")
+    margin = Parameter(0.8, 0, math.inf, "by how much an expert's action should be valued above the rest")
+
+    usual_steps = {"vector": 200_000, "state": 100_000, "grid": 1_000_000, "screen": 10_000_000}
+    suited = {
+        # Sums of several rewards include those of random actions, and so would never approach the exact values.
+        "state": {"n_steps": 1, "epsilon": 0.3, "exploration": 0.3, "hold": 0.2, "target_every": 100},
+        "grid": {"hidden": 128, "alpha": 5e-4, "warm_up": 5000, "update_every": 8, "target_every": 1000}
+        | {"n_steps": 3, "exploration": 0.1},
+        "screen": {"hidden": 512, "alpha": 1e-4, "batch": 32, "warm_up": 10_000, "target_every": 1000}
+        | {"n_steps": 3, "epsilon": 0.01, "exploration": 0.1, "huber": 1, "hold": 1},
+    }
+    presets = {
+        # RL Baselines3 Zoo's settings for CartPole (Raffin, 2020).
+        "rl-zoo": {"hidden": (256, 256), "alpha": 2.3e-3, "hold": 1, "batch": 64, "memory": 100_000, "warm_up": 1000}
+        | {"update_every": 256, "replays": 128, "target_every": 10, "n_steps": 1, "double": False, "huber": 1}
+        | {"epsilon": 0.04, "exploration": 0.16, "standardise": False},
+    }
+
+    def prepare(self, build: Builder, expert: Sequence[Stretch]) -> None:
+        arena = self.arena
+        if arena.actions.continuous:
+            raise InputError(
+                f"dqn needs a Discrete action space, and {arena.world.name} has a Box; "
+                "use actor-critic, reinforce or evolution"
+            )
+        shown = sum(len(stretch.inputs) + arena.senses.stack for stretch in expert)
+        self.replay = ReplayMemory(arena.senses, self.memory + shown, self.batch, streams(self.seed, "replay", 1)[0])
+        self.network = build(self.hidden, arena.actions.size, "actor")
+        self.target, self._taught = self.network.twin(), bool(expert)
+        self._q, self._ahead, self._picking, self._errors = np.zeros((4, self.batch, arena.actions.size), np.float32)
+        self._td_errors = prepared(_td_errors, *[self._q] * 4, self.replay.batch, 0.0, 0.0, self.tally)
+
+    def advance(self, until: int, random: np.random.Generator) -> None:
+        arena, replay = self.arena, self.replay
+        first, warm_up = (self.epsilon, 0) if self._taught else (1.0, self.warm_up)
+        fall = (first - self.epsilon) / max(self.exploration * self.budget, 1)
+        while self.busy(until):
+            if not arena.running:
+                replay.begin(arena.reset())
+            if arena.steps < warm_up or random.random() < max(self.epsilon, first - fall * arena.steps):
+                action = int(random.random() * arena.actions.size)
+            else:
+                action = int(self.network.output(arena.inputs).argmax())
+            reward = self.felt(arena.step(action))
+            replay.add(action, reward, arena.inputs, arena.ended)
+            if arena.steps % self.target_every == 0:
+                self.target.follow(self.network)
+            if arena.steps % self.update_every == 0 and arena.steps > warm_up:
+                rate = self.alpha * self.fading(self.hold)
+                for _ in range(self.replays):
+                    self._update(rate)
+
+    def _update(self, rate: float) -> None:
+        batch = self.replay.sample(self.n_steps, self.gamma)
+        self._ahead[:] = self.target.outputs(batch.later)
+        if self.double:
+            self._picking[:] = self.network.outputs(batch.later)
+        self._q[:] = self.network.outputs(batch.inputs, learning=True)
+        picking = self._picking if self.double else self._ahead
+        self._td_errors(
+            self._q, self._ahead, picking, self._errors, batch, self.huber or math.inf, self.margin, self.tally
+        )
+        self.network.learn(self._errors, rate)
+        self.updates += 1
+
+    def imitate(self, expert: Sequence[Stretch], random: np.random.Generator) -> None:
+        """As in DQfD (Hester et al., 2018). The expert's steps stay in the memory until newer ones push them out."""
+        for inputs, actions, rewards, ended, _ in expert:
+            self.replay.begin(inputs[0])
+            for step, action in enumerate(actions, 1):
+                self.replay.add(
+                    action, self.felt(rewards[step - 1]), inputs[step], ended and step == len(actions), True
+                )
+        for update in range(1, self.imitation + 1):
+            self._update(self.alpha)
+            if update % max(self.target_every * self.replays // self.update_every, 1) == 0:
+                self.target.follow(self.network)
+
+    def networks(self) -> dict[str, Approximator]:
+        return {"network": self.network, "target": self.target}
+
+    def state(self) -> dict[str, np.ndarray]:
+        return super().state() | self.replay.state()
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        super().restore(state)
+        self.replay.restore(state)
+
+
+@kernel
+def _td_errors(
+    q: np.ndarray,
+    ahead: np.ndarray,
+    picking: np.ndarray,
+    errors: np.ndarray,
+    batch: Batch,
+    huber: float,
+    margin: float,
+    tally: np.ndarray,
+) -> None:
+    """δ = r + γ Q_target(s', argmax Q(s', ·)) - Q(s, a), and for an expert's step a push up to the margin."""
+    rows, n_actions = q.shape
+    for row in range(rows):
+        taken, best, rival = batch.actions[row], 0, int(batch.actions[row] == 0) % n_actions
+        for action in range(n_actions):
+            errors[row, action] = 0
+            if picking[row, action] > picking[row, best]:
+                best = action
+            if action != taken and q[row, action] > q[row, rival]:
+                rival = action
+        delta = batch.rewards[row] + batch.discounts[row] * ahead[row, best] - q[row, taken]
+        errors[row, taken] = min(max(delta, -huber), huber) / rows
+        if batch.by_expert[row] and q[row, rival] + margin > q[row, taken]:
+            errors[row, taken] += 1 / rows
+            errors[row, rival] -= 1 / rows
+        tally[0] += 1
+        tally[1] += delta
+        tally[2] += abs(delta)
+        tally[3] += abs(q[row, taken])

@@ -1,0 +1,85 @@
+"""Evolutionary policy search by CMA-ES (Hansen & Ostermeier, 2001), through the `cmaes` library."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from caudate.core.errors import check_memory
+from caudate.core.fields import Count, Parameter
+from caudate.deep.agent import greedy
+from caudate.deep.arena import Stretch
+from caudate.deep.method import Builder, Sizes
+from caudate.deep.policy_search import PolicySearch
+
+_MOST_FULL = 200  # Weights. Beyond this only their variances are adapted (Ros & Hansen, 2008), at far less cost.
+
+
+class Evolution(PolicySearch):
+    """CMA-ES: a cloud of policies moves towards those whose episodes return most, with no gradient at all.
+
+    The critic only looks on, so that there are prediction errors to report.
+    """
+
+    name = "evolution"
+    hidden = Sizes(0, "units in each hidden layer, or 0 for none")
+    population = Count(16, 4, math.inf, "policies tried in each generation")
+    episodes = Count(2, 1, math.inf, "episodes by which each is scored")
+    sigma = Parameter(0.5, 1e-9, 1e3, "the cloud's first SD")
+
+    usual_steps = {"vector": 1_000_000, "state": 1_000_000, "grid": 2_000_000, "screen": 10_000_000}
+    suited = {"state": {"episodes": 10}, "grid": {"sigma": 0.05}, "screen": {"sigma": 0.02}}
+
+    def prepare(self, build: Builder, expert: Sequence[Stretch]) -> None:
+        super().prepare(build, expert)
+        check_memory("the population", 64 * self.population * len(self.network.weights()), "lower population")
+        self._scores: list[np.ndarray] = []
+
+    @functools.cached_property
+    def _origin(self) -> np.ndarray:
+        return self.network.weights()
+
+    @functools.cached_property
+    def _search(self) -> Any:
+        import cmaes
+
+        strategy = cmaes.CMA if len(self._origin) <= _MOST_FULL else cmaes.SepCMA
+        return strategy(self._origin.astype(float), self.sigma, seed=self.seed % 2**32, population_size=self.population)
+
+    def advance(self, until: int, random: np.random.Generator) -> None:
+        """A generation is never split, so the last one may overrun the budget."""
+        while self.arena.steps < until:
+            candidates, luck = self._ask(), int(random.integers(2**62))
+            self._tell(candidates, np.array([self._score(weights, luck) for weights in candidates]))
+            self.updates += 1
+        self.network.set_weights(self._search.mean)
+
+    def _ask(self) -> list[np.ndarray]:
+        return [self._search.ask() for _ in range(self.population)]
+
+    def _tell(self, candidates: list[np.ndarray], scores: np.ndarray) -> None:
+        self._search.tell(list(zip(candidates, -scores, strict=True)))
+        self._scores.append(scores)
+
+    def _score(self, weights: np.ndarray, luck: int) -> float:
+        """The mean discounted return. A generation shares its `luck`, so that its policies are compared fairly."""
+        self.network.set_weights(weights)
+        if not self.arena.world.remembers:
+            self.arena.reseed(np.random.default_rng(luck))
+        policy = greedy(self.network, self.arena.actions)
+        episodes = [self.arena.stretch(policy) for _ in range(self.episodes)]
+        self.criticise(episodes[:1], self.critic_alpha)
+        rewards = (np.clip(each.rewards, -1, 1) if self.clip_rewards else each.rewards for each in episodes)
+        return float(np.mean([each @ self.gamma ** np.arange(len(each)) for each in rewards]))
+
+    def state(self) -> dict[str, np.ndarray]:
+        return super().state() | {"origin": self._origin, "scores": np.reshape(self._scores, (-1, self.population))}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        """The library's state can only be pickled, but the same seed and scores lead to it again."""
+        super().restore(state)
+        self._origin = state["origin"]
+        for scores in state["scores"]:
+            self._tell(self._ask(), scores)

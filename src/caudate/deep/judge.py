@@ -1,0 +1,105 @@
+"""Checks of the greedy policy during training: which network is the best so far, and whether it is good enough."""
+
+import copy
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from caudate.core.errors import InputError
+from caudate.deep.agent import Agent
+from caudate.deep.arena import Arena, generator
+from caudate.experiment.judging import reachable
+from caudate.planning.solution import Solution
+from caudate.planning.solvers import evaluate, solve
+from caudate.tasks.mdp import MDP
+
+_MOST_STATES = 2000  # Beyond this, asking the network about every state would outlast the training between checks.
+_CONFIRMING = 10  # Times the usual episodes.
+
+
+class Verdict(NamedTuple):
+    """Where the task can be solved, `exact_value` is J(π), and `value_error` the predictions' RMS error."""
+
+    mean_return: float
+    episodes: int
+    exact_value: float
+    value_error: float
+    best: bool
+    reached: bool
+
+
+class Judge:
+    def __init__(self, training: Arena, gamma: float, episodes: int, target: float | None, seed: int) -> None:
+        self._training, self._arena = training, Arena(training.world, training.senses)
+        self._episodes, self._target, self._seed = episodes, target, seed
+        self.exact = _solved(training.world.mdp, gamma)
+        self.first: float | None = None
+        self.record = -math.inf
+
+    def arena(self, purpose: str, number: int = 0) -> Arena:
+        """Fresh episodes. Where hidden state lasts, they go on from that of the training, and leave it as it is."""
+        if self._training.world.remembers and self._training.steps:
+            return Arena(self._arena.world, self._arena.senses, copy.deepcopy(self._training.env))
+        self._arena.reseed(generator(self._seed, purpose, number))
+        return self._arena
+
+    def check(self, agent: Agent, number: int, allowance: int) -> Verdict:
+        """Play for about `allowance` steps, and for longer only if the network may be the best, or good enough."""
+        arena, policy = self.arena("check", number), agent.policy
+        returns, last = [arena.episode(policy)], arena.steps + allowance
+        while len(returns) < self._episodes and (arena.steps < last or self._promising(returns)):
+            returns.append(arena.episode(policy))
+        while self._target is not None and np.mean(returns) >= self._target and len(returns) < self._confirming:
+            returns.append(arena.episode(policy))
+        exact_value, value_error = _compared(agent, self.exact) if self.exact else (math.nan, math.nan)
+        score = round(exact_value if self.exact else float(np.mean(returns)), 9)
+        reached = self._reached(returns)
+        best = reached or score >= self.record
+        self.first, self.record = score if self.first is None else self.first, max(self.record, score)
+        return Verdict(float(np.mean(returns)), len(returns), exact_value, value_error, best, reached)
+
+    @property
+    def _confirming(self) -> int:
+        return _CONFIRMING * self._episodes
+
+    def _promising(self, returns: list[float]) -> bool:
+        mean = round(float(np.mean(returns)), 9)
+        return not self.exact and self.first is not None and mean >= self.record and mean != self.first
+
+    def _reached(self, returns: list[float]) -> bool:
+        """Luck gets a chance at every check, so the mean must clear the target by three standard errors."""
+        if self._target is None or len(returns) < self._confirming:
+            return False
+        return bool(np.mean(returns) - 3 * np.std(returns, ddof=1) / math.sqrt(len(returns)) >= self._target)
+
+
+def _solved(task: MDP | None, gamma: float) -> Solution | None:
+    if task is None or task.n_states > _MOST_STATES:
+        return None
+    try:
+        return solve(task, gamma, workers=1)
+    except InputError:
+        return None  # A network can be trained even where the values are unbounded.
+
+
+def state_table(agent: Agent, task: MDP) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For each state: the network's outputs, the predicted value and the greedy action."""
+    inputs = np.eye(task.n_states, dtype=np.uint8)
+    outputs = agent.network.outputs(inputs).astype(float)
+    values = agent.critic.outputs(inputs)[:, 0].astype(float) if agent.critic else outputs.max(axis=1)
+    picked = outputs.argmax(axis=1)
+    policy = np.where(task.available[np.arange(task.n_states), picked], picked, task.available.argmax(axis=1))
+    return outputs, np.where(task.terminal, 0, values), policy
+
+
+def _compared(agent: Agent, exact: Solution) -> tuple[float, float]:
+    task = exact.task
+    outputs, values, policy = state_table(agent, task)
+    try:
+        worth = evaluate(task, policy, exact.gamma, workers=1).start_value
+    except InputError:
+        worth = -math.inf  # Undiscounted, a policy may lose for ever.
+    live = reachable(task) & ~task.terminal
+    errors = (values - exact.values)[live] if agent.critic else (outputs - exact.q)[live[:, None] & task.available]
+    return worth, float(np.sqrt(np.mean(errors**2)))

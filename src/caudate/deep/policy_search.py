@@ -1,0 +1,160 @@
+"""Policy search: climbing J(π) = E[Σ γ^k r_k] over starting states, by moving the policy itself."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from caudate.core.fields import Count, Parameter
+from caudate.deep.agent import critic_layers
+from caudate.deep.arena import Policy, Stretch
+from caudate.deep.method import Builder, Method
+from caudate.tasks.recipe import Flag
+
+_IMITATION_BATCH, _IMITATION_RATE = 64, 1e-3
+_DOUBT = 0.1  # The share of an expert's choice that is spread over all actions, so that the others still get tried.
+
+
+class PolicySearch(Method):
+    """An actor gives a softmax over actions, or the mean of continuous ones. A critic learns the states' values."""
+
+    critic_alpha = Parameter(3e-3, 0, math.inf, "the critic's learning rate")
+    lambda_ = Parameter(0.9, 0, 1, "how far the critic's targets rest on rewards, and not on its own predictions")
+
+    def prepare(self, build: Builder, expert: Sequence[Stretch]) -> None:
+        self.network = build(self.hidden, self.arena.actions.size, "actor")
+        self.critic = build(critic_layers(self.hidden), 1, "critic")
+
+    def criticise(self, stretches: Sequence[Stretch], rate: float) -> np.ndarray:
+        """Teach the critic, and give each step's advantage: Σ (γλ)^k δ[t+k] (Schulman et al., 2016).
+
+        With λ = 1 that is the return less the state's value. A stretch that did not end is worth its last value.
+        """
+        assert self.critic
+        values = self.critic.outputs(np.concatenate([each.inputs for each in stretches]), learning=True)[:, 0].tolist()
+        advantages, row = [0.0] * len(values), len(values)
+        deltas, fade = [], self.gamma * self.lambda_
+        for stretch in reversed(stretches):
+            row -= 1
+            ahead, advantage = 0.0 if stretch.ended else values[row], 0.0
+            for reward in reversed(stretch.rewards.tolist()):
+                row -= 1
+                deltas.append(self.felt(reward) + self.gamma * ahead - values[row])
+                advantages[row] = advantage = deltas[-1] + fade * advantage
+                ahead = values[row]
+        errors = np.array(advantages)
+        self.tally += len(deltas), sum(deltas), sum(map(abs, deltas)), sum(map(abs, values))
+        if not math.isfinite(self.tally[2]):
+            self.diverged("the critic's values are no longer finite")
+        self.critic.learn(errors[:, None] / len(deltas), rate)
+        return np.delete(errors, np.cumsum([len(each.inputs) for each in stretches]) - 1)
+
+    def imitate(self, expert: Sequence[Stretch], random: np.random.Generator) -> None:
+        """Behavioural cloning (Pomerleau, 1991), while the critic learns the values of the expert's states."""
+        inputs, actions = _steps(expert)
+        for _ in range(self.imitation):
+            rows = random.integers(len(actions), size=_IMITATION_BATCH)
+            outputs = self.network.outputs(inputs[rows], learning=True)
+            if self.arena.actions.continuous:
+                errors = actions[rows] - outputs
+            else:
+                wanted = (1 - _DOUBT) * _one_hot(actions[rows], outputs) + _DOUBT / outputs.shape[1]
+                errors = wanted - np.exp(_log_softmax(outputs))
+            self.network.learn(errors / _IMITATION_BATCH, _IMITATION_RATE)
+        for number in random.integers(len(expert), size=self.imitation // 4):
+            self.criticise([expert[number]], self.critic_alpha)
+
+
+class ActorCritic(PolicySearch):
+    """An actor follows the gradient of its return, as judged by a critic's prediction errors."""
+
+    name = "actor-critic"
+    alpha = Parameter(1e-3, 0, math.inf, "the actor's learning rate")
+    hold = Parameter(0.5, 0, 1, "share of the steps for which the learning rates hold, before they fall to 0")
+    batch = Count(64, 1, math.inf, "steps in each update")
+    entropy = Parameter(0.02, 0, math.inf, "reward for an uncertain policy; it falls to 0 with the learning rates")
+    noise = Parameter(0.4, 1e-6, math.inf, "SD of a continuous action, whose bounds are -1 and 1")
+    discount_steps = Flag(False, "weigh step t by γ^t, as the exact gradient of the discounted return does")
+
+    usual_steps = {"vector": 500_000, "state": 300_000, "grid": 2_000_000, "screen": 10_000_000}
+    suited = {"grid": {"hidden": 128}, "screen": {"hidden": 512, "alpha": 1e-4, "critic_alpha": 1e-4}}
+    whole_episodes = False
+
+    def prepare(self, build: Builder, expert: Sequence[Stretch]) -> None:
+        super().prepare(build, expert)
+        self._squares = np.zeros(2)  # A fading sum of the advantages' mean square, and of 1.
+
+    def advance(self, until: int, random: np.random.Generator) -> None:
+        policy = self._sampler(random)
+        while self.busy(until):
+            stretches, full = [], min(self.arena.steps + self.batch, self.budget)
+            while self.arena.steps < full and self.busy(until):
+                last = self.budget if self.whole_episodes else full
+                stretches.append(self.arena.stretch(policy, last - self.arena.steps))
+            self._update(stretches, self.fading(self.hold))
+
+    def _sampler(self, random: np.random.Generator) -> Policy:
+        size, output = self.arena.actions.size, self.network.output
+        if self.arena.actions.continuous:
+            return lambda inputs: output(inputs) + random.normal(0, self.noise, size)
+        # The largest of the preferences plus Gumbel noise is a draw from their softmax.
+        return lambda inputs: int((output(inputs) + random.gumbel(0, 1, size)).argmax())
+
+    def _update(self, stretches: Sequence[Stretch], fading: float) -> None:
+        advantages = self.criticise(stretches, self.critic_alpha * fading)
+        self._squares = 0.99 * self._squares + (np.mean(advantages**2), 1)
+        advantages /= math.sqrt(self._squares[0] / self._squares[1]) + 1e-8
+        self.network.learn(self.ascent(stretches, advantages, self.entropy * fading), self.alpha * fading)
+        self.updates += 1
+
+    def ascent(self, stretches: Sequence[Stretch], advantages: np.ndarray, entropy: float) -> np.ndarray:
+        """The policy gradient theorem (Sutton et al., 2000): each advantage times ∇ log π(a | s), at the outputs."""
+        inputs, actions = _steps(stretches)
+        if self.discount_steps:
+            ages = np.concatenate([each.age + np.arange(len(each.actions)) for each in stretches])
+            advantages = advantages * self.gamma**ages
+        outputs = self.network.outputs(inputs, learning=True)
+        if not np.isfinite(outputs).all():
+            self.diverged("the actor's outputs are no longer finite")
+        if self.arena.actions.continuous:
+            beyond_bounds = outputs - np.clip(
+                outputs, -1, 1
+            )  # Out there every draw does the same, and teaches nothing.
+            return (advantages[:, None] * (actions - outputs) / self.noise**2 - beyond_bounds) / len(actions)
+        logs = _log_softmax(outputs)
+        chances = np.exp(logs)
+        to_uncertainty = chances * ((chances * logs).sum(axis=1, keepdims=True) - logs)
+        return (advantages[:, None] * (_one_hot(actions, outputs) - chances) + entropy * to_uncertainty) / len(actions)
+
+    def state(self) -> dict[str, np.ndarray]:
+        return super().state() | {"squares": self._squares}
+
+    def restore(self, state: dict[str, np.ndarray]) -> None:
+        super().restore(state)
+        self._squares = state["squares"]
+
+
+class Reinforce(ActorCritic):
+    """REINFORCE (Williams, 1992): an actor follows whole episodes' returns, less a learned baseline."""
+
+    name = "reinforce"
+    whole_episodes = True
+    lambda_ = 1.0  # type: ignore[assignment]
+    alpha = Parameter(2e-3, 0, math.inf, "the actor's learning rate")
+    batch = Count(64, 1, math.inf, "the fewest steps in each update; episodes are never split")
+
+
+def _steps(stretches: Sequence[Stretch]) -> tuple[np.ndarray, np.ndarray]:
+    """The inputs from which actions were taken, and those actions."""
+    return np.concatenate([each.inputs[:-1] for each in stretches]), np.concatenate(
+        [each.actions for each in stretches]
+    )
+
+
+def _one_hot(actions: np.ndarray, outputs: np.ndarray) -> np.ndarray:
+    return actions[:, None] == np.arange(outputs.shape[1])
+
+
+def _log_softmax(preferences: np.ndarray) -> np.ndarray:
+    shifted = preferences - preferences.max(axis=1, keepdims=True)
+    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))

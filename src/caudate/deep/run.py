@@ -1,0 +1,115 @@
+"""A training run: legs of learning with a check after each, and its checkpoint."""
+
+import math
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from caudate.core.errors import InputError
+from caudate.core.formats import plain
+from caudate.core.progress import progress
+from caudate.deep.agent import Agent
+from caudate.deep.arena import Stretch, generator
+from caudate.deep.judge import Judge
+from caudate.deep.method import Method
+from caudate.deep.performance import perform
+from caudate.deep.training import Check, Training
+from caudate.networks.checkpoints import check_same_run
+from caudate.networks.files import load_contents
+
+_FIXED = ("method", "task", "task_settings", "network", "params", "seed", "expert")
+_WORK_PER_SAVE = 20  # Training goes on for at least so many times as long as the last checkpoint took to write.
+
+
+class Run:
+    """A leg ends with an episode, and takes its random numbers from its own number: a resumed run is the same run."""
+
+    def __init__(self, method: Method, settings: Mapping[str, Any], checkpoint: Path | None) -> None:
+        self.method, self.arena, self.settings, self.checkpoint = method, method.arena, settings, checkpoint
+        self.judge = Judge(self.arena, method.gamma, settings["check_episodes"], settings["target"], settings["seed"])
+        task = self.arena.world.mdp
+        about = (
+            self.arena.senses,
+            self.arena.actions,
+            settings,
+            None if not task or task.available.all() else task.available,
+        )
+        self.latest = Agent(method.network, method.critic, *about)
+        self.best = Agent(method.network.twin(), method.critic and method.critic.twin(), *about)
+        self.checks: list[Check] = []
+        self._began, self._next_save = time.perf_counter(), 0.0
+
+    def finish(self, expert: Sequence[Stretch], watch: Callable[[Check], object]) -> Training:
+        arena, seed, budget, gap = self.arena, self.settings["seed"], self.method.budget, self.settings["check_every"]
+        if not self.checks:
+            if expert:
+                self.method.imitate(expert, generator(seed, "imitation"))
+            self._check(watch)
+        arena.reseed(generator(seed, "training"))
+        with progress("Training", budget) as advance:
+            advance(arena.steps)
+            while arena.steps < budget and not self.checks[-1].reached:
+                if not arena.world.remembers:
+                    arena.reseed(generator(seed, "training", len(self.checks)))
+                until = min((arena.steps // gap + 1) * gap, budget)
+                self.method.advance(until, generator(seed, "choices", len(self.checks)))
+                advance(arena.steps - self.checks[-1].steps)
+                self._check(watch)
+        performance = perform(self.best, self.judge.arena("final"), 2 * self.settings["check_episodes"], self.settings)
+        episodes = np.reshape(arena.finished, (-1, 3))
+        return Training(self.settings, self.best, arena.world, self.checks, episodes, performance, self.judge.exact)
+
+    def _check(self, watch: Callable[[Check], object]) -> None:
+        method = self.method
+        method.check_sound()
+        verdict = self.judge.check(self.latest, len(self.checks), self.settings["check_every"] // 5)
+        if verdict.best:
+            self.best.network.follow(method.network)
+            if self.best.critic:
+                self.best.critic.follow(method.critic)
+        errors = (method.tally[1:3] / method.tally[0]).tolist() if method.tally[0] else [math.nan] * 2
+        method.tally[:] = 0
+        seconds = time.perf_counter() - self._began
+        self.checks.append(Check(self.arena.steps, method.updates, seconds, errors[0], errors[1], *verdict))
+        if self.checkpoint and (now := time.perf_counter()) >= self._next_save:
+            self._save(self.checkpoint)
+            self._next_save = now + (_WORK_PER_SAVE if self.arena.steps else 0) * (time.perf_counter() - now)
+        watch(self.checks[-1])
+
+    def _save(self, checkpoint: Path) -> None:
+        arrays = {f"method.{name}": array for name, array in self.method.state().items()}
+        for role, network in self.method.networks().items():
+            arrays[f"{role}.weights"] = network.weights()
+            arrays |= {f"{role}.adam.{name}": array for name, array in network.optimiser().items()}
+        arrays["run.checks"] = np.array(self.checks, float)
+        arrays["run.episodes"] = np.reshape(self.arena.finished, (-1, 3))
+        arrays["run.scores"] = np.array([self.judge.first, self.judge.record])
+        self.best.write(checkpoint, {"run": {"steps": self.arena.steps}}, arrays)
+
+    def restore(self, checkpoint: Path) -> None:
+        """The budget, the target and the checks may have changed, and nothing else."""
+        perceptron, notes, arrays = load_contents(checkpoint)
+        check_same_run(checkpoint, notes, plain(self.settings), _FIXED)
+        if len(arrays["network.weights"]) != len(self.method.network.weights()):
+            raise InputError(f"{checkpoint} holds an unfinished run with a network of another size")
+        self.best.take_weights(perceptron, arrays)
+        self.method.restore(_part(arrays, "method."))
+        for role, network in self.method.networks().items():
+            network.set_weights(arrays[f"{role}.weights"])
+            network.set_optimiser(_part(arrays, f"{role}.adam."))
+        kinds = Check.__annotations__.values()
+        self.checks = [
+            Check(*(kind(each) for kind, each in zip(kinds, row, strict=True))) for row in arrays["run.checks"]
+        ]
+        if notes["settings"]["target"] != self.settings["target"]:
+            self.checks[-1] = self.checks[-1]._replace(reached=False)
+        self.arena.steps, self.arena.finished = notes["run"]["steps"], arrays["run.episodes"].tolist()
+        self.judge.first, self.judge.record = arrays["run.scores"].tolist()
+        self._began -= self.checks[-1].seconds
+
+
+def _part(arrays: Mapping[str, np.ndarray], prefix: str) -> dict[str, np.ndarray]:
+    return {name.removeprefix(prefix): array for name, array in arrays.items() if name.startswith(prefix)}

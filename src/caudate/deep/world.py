@@ -1,0 +1,145 @@
+"""Any task or Gymnasium environment, made ready for a network to act in."""
+
+import copy
+import inspect
+import re
+from typing import Any, NamedTuple
+
+import gymnasium
+import numpy as np
+from gymnasium import spaces, wrappers
+
+from caudate.core.errors import InputError, check_count, import_extra
+from caudate.core.plugins import blaming, load_object, names_python_file
+from caudate.tasks.catalogue import load_task
+from caudate.tasks.environment import TaskEnv
+from caudate.tasks.gym import from_environment, make_environment
+from caudate.tasks.mdp import MDP
+from caudate.tasks.stepped import SteppedTask, private_copy
+
+# Where a task sets no limit, a policy that walks into a wall would never finish an episode.
+TASK_TIME_LIMIT, ENVIRONMENT_TIME_LIMIT = 1_000, 10_000
+_ATARI = re.compile(r"ALE/|\w+NoFrameskip-v", re.IGNORECASE)
+
+
+class Actions(NamedTuple):
+    """`size` actions numbered from `first`; or, with bounds, an array of `size` numbers in all."""
+
+    size: int
+    first: int = 0
+    low: Any = None
+    high: Any = None
+
+    @property
+    def continuous(self) -> bool:
+        return self.low is not None
+
+    def given(self, action: Any) -> Any:
+        """A network's action as the environment takes it. From -1 to 1, a continuous one spans its bounds."""
+        if self.low is None:
+            return self.first + action
+        share = (np.clip(action, -1, 1).reshape(np.shape(self.low)) + 1) / 2
+        return (self.low + share * np.subtract(self.high, self.low)).astype(np.float32)
+
+    def __str__(self) -> str:
+        return f"{self.size} continuous actions" if self.continuous else f"{self.size} actions"
+
+
+class World:
+    """Makes environments for training, judging and filming. What the user passed is left as it is."""
+
+    def __init__(self, source: Any, settings: dict[str, Any]) -> None:
+        params = {name.replace("-", "_"): value for name, value in settings.items()}
+        limit = params.pop("time_limit", None)
+        found = _found(source, params)
+        if isinstance(found, gymnasium.Env):
+            self.name = f"gym:{found.spec.id}" if found.spec else type(found.unwrapped).__name__
+            self._env, self.task = found, _table_of(found)
+            own_limit = _time_limit(found)
+            self.threshold = found.spec and found.spec.reward_threshold
+        else:
+            self.name, self._env, self.task = found.name, None, found
+            own_limit, self.threshold = found.time_limit, None
+        self.mdp = self.task if isinstance(self.task, MDP) else None
+        self.atari = hasattr(getattr(self._env, "unwrapped", None), "ale")
+        usual = 27_000 if self.atari else TASK_TIME_LIMIT if self.task else ENVIRONMENT_TIME_LIMIT
+        self.time_limit = (own_limit or usual) if limit is None else check_count("time_limit", limit)
+        self.named = isinstance(source, str)
+        self.origin = {"task": source if self.named else self.name, "task_settings": settings}
+
+    @property
+    def remembers(self) -> bool:
+        """Whether hidden state, such as a bandit's arms, lasts from one episode to the next."""
+        return self.task is not None and self.mdp is None
+
+    def make(self, *, drawn: bool = False) -> gymnasium.Env:
+        """An environment that never cuts an episode short for its length: `time_limit` is for its caller to keep."""
+        if self.task is not None and (self._env is None or self.task.layout or not drawn):
+            task = copy.copy(self.task)
+            task.time_limit = None
+            return TaskEnv(task, "rgb_array" if drawn and task.layout else None)
+        env = _without_formalities(private_copy(self._env))
+        env.unwrapped.render_mode = "rgb_array" if drawn and "rgb_array" in env.metadata["render_modes"] else None
+        if self.atari and (env.observation_space.shape or ())[1:2] == (160,):
+            import_extra("cv2", "atari")
+            skip = 4 if env.unwrapped._frameskip == 1 else 1  # type: ignore[attr-defined]
+            return wrappers.FrameStackObservation(wrappers.AtariPreprocessing(env, frame_skip=skip), 4)
+        return env
+
+
+def actions_of(env: gymnasium.Env) -> Actions:
+    space = env.action_space
+    if isinstance(space, spaces.Discrete):
+        return Actions(int(space.n), int(space.start))
+    if isinstance(space, spaces.Box) and space.is_bounded() and space.low.dtype.kind == "f":
+        return Actions(space.low.size, 0, space.low.tolist(), space.high.tolist())
+    raise InputError(f"its actions are in {space}; a network needs a Discrete space, or a bounded Box of floats")
+
+
+def _found(source: Any, params: dict[str, Any]) -> Any:
+    """A Gymnasium environment, or else a task."""
+    if isinstance(source, str) and source.strip().casefold().startswith("gym:"):
+        return _made(source.strip()[4:], params)
+    if isinstance(source, str) and names_python_file(source):
+        named = load_object(source)
+        with blaming(source.rpartition(":")[0]):
+            builds = inspect.isfunction(named) or (isinstance(named, type) and issubclass(named, gymnasium.Env))
+            return _found(named(**params), {}) if builds else _found(named, params)  # type: ignore[operator]
+    if isinstance(source, gymnasium.Env) and not params:
+        return source.task if isinstance(source, TaskEnv) else source
+    task = load_task(source, **params)
+    return task.env if isinstance(task, SteppedTask) else task
+
+
+def _made(name: str, params: dict[str, Any]) -> gymnasium.Env:
+    if _ATARI.match(name):
+        library = import_extra("ale_py", "atari")
+        library.ALEInterface.setLoggerMode(library.LoggerMode.Error)
+        # The wrapper skips the frames, and reads the screen for itself.
+        params = {"frameskip": 4 if params.get("obs_type") == "ram" else 1, "obs_type": "grayscale"} | params
+    elif name.startswith("MinAtar/") and "MinAtar/Breakout-v1" not in gymnasium.registry:
+        import_extra("minatar.gym", "atari").register_envs()
+    return make_environment(name, params)
+
+
+def _table_of(env: gymnasium.Env) -> MDP | None:
+    """The environment's own table, if it has a true one: that is faster to step, and can be solved."""
+    if not (isinstance(env.action_space, spaces.Discrete) and hasattr(env.unwrapped, "P")):
+        return None
+    task = from_environment(env, {})
+    return task if isinstance(task, MDP) else None
+
+
+def _time_limit(env: Any) -> int | None:
+    while isinstance(env, gymnasium.Wrapper):
+        if isinstance(env, wrappers.TimeLimit):
+            return env._max_episode_steps
+        env = env.env
+    return None
+
+
+def _without_formalities(env: Any) -> gymnasium.Env:
+    """Take off the outer wrappers that only check and count, which `Arena` does for itself."""
+    while type(env) in (wrappers.TimeLimit, wrappers.OrderEnforcing, wrappers.PassiveEnvChecker):
+        env = env.env
+    return env

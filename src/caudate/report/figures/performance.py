@@ -1,0 +1,91 @@
+"""The figures of an agent at work: its returns, its predictions through one episode, and a film of it."""
+
+import io
+import math
+import warnings
+from collections.abc import Iterator
+from functools import partial
+
+import gymnasium
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from PIL import Image
+
+from caudate.deep.arena import Arena, generator
+from caudate.deep.performance import Performance
+from caudate.report.plot import Picture, Plot
+from caudate.report.style import BLUE, GREY, RED
+
+_FILMED_STEPS, _MOST_FRAMES_A_SECOND, _WIDTH = 500, 20, 360
+
+
+def plots(performance: Performance) -> Iterator[Plot | Picture]:
+    caption = "The return of each fresh episode, with their mean."
+    yield Plot("returns", caption, partial(_draw_returns, performance=performance), (6.4, 2.6))
+    yield from episode_plots(performance)
+
+
+def episode_plots(performance: Performance) -> Iterator[Plot | Picture]:
+    caption = "One episode of the trained agent: the return that it predicts, and the error in each prediction."
+    yield Plot("episode", caption, partial(_draw_episode, performance=performance))
+    try:
+        frames, seconds = _film(performance)
+    except gymnasium.error.DependencyNotInstalled as error:
+        warnings.warn(f"there is no animation: {error}", RuntimeWarning, stacklevel=1)
+        return
+    if frames:
+        film, durations = io.BytesIO(), [round(1000 * seconds)] * (len(frames) - 1) + [1000]
+        frames[0].save(film, "GIF", save_all=True, append_images=frames[1:], duration=durations, loop=0, optimize=False)
+        yield Picture("animation", f"The trained agent, for up to {_FILMED_STEPS} steps.", "image/gif", film.getvalue())
+
+
+def _draw_returns(figure: Figure, performance: Performance) -> None:
+    axes = figure.subplots()
+    axes.plot(np.arange(len(performance.returns)) + 1, performance.returns, ".", color=BLUE)
+    axes.axhline(performance.mean_return, color=GREY, linewidth=1, zorder=1)
+    axes.set(xlabel="Episode", ylabel="Return")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def _draw_episode(figure: Figure, performance: Performance) -> None:
+    above, below = figure.subplots(2, sharex=True)
+    episode = performance.first_episode
+    marker = "o" if len(episode["step"]) <= 50 else ""
+    above.plot(episode["step"], episode["value"], marker=marker, color=BLUE)
+    below.axhline(0, color=GREY, linewidth=0.7)
+    below.plot(episode["step"], episode["prediction_error"], marker=marker, color=RED, linewidth=1)
+    above.set_ylabel("Predicted value")
+    above.ticklabel_format(axis="y", useOffset=False)
+    below.set(xlabel="Step", ylabel="Prediction error")
+    below.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+
+
+def _film(performance: Performance) -> tuple[list[Image.Image], float]:
+    """The frames, none if the environment cannot draw itself, and the time for which each is shown."""
+    agent, env = performance.agent, performance.world.make(drawn=True)
+    if env.render_mode != "rgb_array":
+        return [], 0.0
+    arena, rate = Arena(performance.world, agent.senses, env), env.metadata.get("render_fps") or 10
+    stride = math.ceil(rate / _MOST_FRAMES_A_SECOND)
+    arena.reseed(generator(performance.settings["seed"], "film"))
+    arena.reset()
+    frames = [_frame(env)]
+    while arena.running and arena.age < _FILMED_STEPS:
+        arena.step(agent.policy(arena.inputs))
+        if arena.age % stride == 0 or not arena.running:
+            frames.append(_frame(env))
+    env.close()
+    return frames, stride / rate
+
+
+def _frame(env: gymnasium.Env) -> Image.Image:
+    pixels = np.asarray(env.render())
+    image = Image.fromarray((pixels * 255 if pixels.dtype.kind == "f" else pixels).astype(np.uint8))
+    if (side := max(image.size)) > _WIDTH:
+        image = image.reduce(round(side / _WIDTH))
+    else:
+        image = image.resize(
+            (image.width * (_WIDTH // side), image.height * (_WIDTH // side)), Image.Resampling.NEAREST
+        )
+    return image.quantize(64, Image.Quantize.FASTOCTREE)

@@ -1,0 +1,78 @@
+"""The figures of an agent's training: its learning curve, its prediction errors, and what it came to do."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import EngFormatter
+
+from caudate.deep.training import Training
+from caudate.report.figures.performance import episode_plots
+from caudate.report.plot import Picture, Plot
+from caudate.report.states import draw_map, has_map, map_size
+from caudate.report.style import BLUE, GREY, INK, ORANGE, RED
+
+_MOST_POINTS = 400
+
+
+def plots(training: Training) -> Iterator[Plot | Picture]:
+    caption = "The return while learning, exploration included, and that of the greedy policy at each check."
+    yield Plot("curve", caption, partial(_draw_curve, training=training))
+    if len(training.checks) > 1:
+        caption = "The prediction errors that were learned from, averaged between checks."
+        yield Plot("errors", caption, partial(_draw_errors, training=training), (6.4, 2.8))
+    if training.exact:
+        caption = (
+            "Against the exact solution: the greedy policy's worth, and the predictions' distance from the best values."
+        )
+        yield Plot("exact", caption, partial(_draw_exact, training=training), (6.4, 2.8))
+        if has_map(task := training.exact.task):
+            policy = np.eye(task.n_actions)[training.policy]
+            draw = partial(draw_map, task=task, values=training.values, policy=policy)
+            yield Plot("values", "The best network's values and greedy policy.", draw, map_size(task.layout))
+    yield from episode_plots(training.performance)
+
+
+def _draw_curve(figure: Figure, training: Training) -> None:
+    axes, kept = figure.subplots(), training.kept
+    if len(training.episodes):
+        groups = np.array_split(training.episodes, min(len(training.episodes), _MOST_POINTS))
+        steps, _, returns = np.array([group.mean(axis=0) for group in groups]).T
+        label = "While learning" + (f", {len(groups[-1]):,} episodes a point" if len(groups[-1]) > 1 else "")
+        axes.plot(steps, returns, ".", color=GREY, alpha=0.5, markersize=3, label=label)
+    _by_check(axes, training, "mean_return", color=BLUE, label="Greedy")
+    axes.plot(kept.steps, kept.mean_return, "o", color=ORANGE, markersize=7, label="Kept")
+    if (target := training.settings["target"]) is not None:
+        axes.axhline(target, color=INK, linestyle=":", linewidth=1, label="Target")
+    axes.set_ylabel("Return")
+    figure.legend(loc="outside upper left", ncols=4)
+
+
+def _draw_errors(figure: Figure, training: Training) -> None:
+    axes = figure.subplots()
+    axes.axhline(0, color=GREY, linewidth=0.7)
+    _by_check(axes, training, "absolute_error", color=RED, label="Mean size")
+    _by_check(axes, training, "prediction_error", color=BLUE, label="Mean")
+    axes.set_ylabel("Prediction error")
+    axes.legend()
+
+
+def _draw_exact(figure: Figure, training: Training) -> None:
+    assert training.exact
+    left, right = figure.subplots(1, 2)
+    _by_check(left, training, "exact_value", color=BLUE, label="Greedy policy")
+    left.axhline(training.exact.start_value, color=INK, linestyle=":", linewidth=1, label="Best possible")
+    left.set_ylabel("Exact value at the start")
+    left.legend()
+    _by_check(right, training, "value_error", color=RED)
+    right.set(ylabel="RMS error of the values", ylim=(0, None))
+
+
+def _by_check(axes: Axes, training: Training, column: str, **line: object) -> None:
+    steps, values = zip(*((check.steps, getattr(check, column)) for check in training.checks), strict=True)
+    axes.plot(steps, values, marker="o" if len(steps) <= 12 else "", **line)  # type: ignore[arg-type]
+    axes.set_xlabel("Steps")
+    axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+    axes.grid(axis="y")
