@@ -67,7 +67,7 @@ def _estimation(
     }  # fmt: skip
 
 
-def _estimates(command: Callable[..., Any]) -> Callable[..., Any]:
+def estimates(command: Callable[..., Any]) -> Callable[..., Any]:
     """Replace a command's `options` with those that say how to fit."""
     shared = inspect.signature(_estimation).parameters
 
@@ -96,7 +96,7 @@ def _spaced_models(command: Callable[..., Any]) -> Callable[..., Any]:
 
 @reporting
 @reads_trials
-@_estimates
+@estimates
 def fit(
     model: Annotated[str, typer.Argument(metavar="MODEL", help=_MODEL)],
     trials: Any,
@@ -130,7 +130,7 @@ def fit(
 @reporting
 @_spaced_models
 @reads_trials
-@_estimates
+@estimates
 def compare(
     models: Models,
     trials: Any = None,
@@ -151,7 +151,7 @@ def compare(
 @reporting
 @_spaced_models
 @reads_trials
-@_estimates
+@estimates
 def recover(
     models: Models,
     trials: Any = None,

@@ -65,7 +65,7 @@ class ChoiceLikelihood(Likelihood):
                 "that can be computed; it can be simulated, but not fitted"
             )
         self.subjects, self.counts, self.chance = trials.subjects, trials.n_choices, trials.chance
-        self.reward_scale = _reward_scale(trials)
+        self.reward_scale, self.reward_size = _reward_units(trials)
         self.recording, self._levels, self._settings = _with_settings(trials, columns)
 
     @property
@@ -204,15 +204,18 @@ def _parameters(cls: Any) -> dict[str, Parameter]:
     return {public_name(name): declared[name] for name in added_last}
 
 
-def _reward_scale(trials: Trials) -> float:
-    """Twice the rewards' SD, which is 1 for even chances of 0 and 1, rounded so that like data share their ranges."""
-    steps = trials.recording.rows
-    rewards = steps["reward"][trials.answered & (trials.stage == trials.n_stages - 1)]
-    rewards = rewards[~np.isnan(rewards)]
-    low, high = trials.reward_range
+def _reward_units(trials: Trials) -> tuple[float, float]:
+    """The span and size of two-valued rewards; of others, twice the SD and the size that nearly all stay within."""
+    rewards = trials.recording.rows["reward"][trials.answered & (trials.stage == trials.n_stages - 1)]
+    rewards, (low, high) = rewards[~np.isnan(rewards)], trials.reward_range
     if ((rewards == low) | (rewards == high)).all():
-        return high - low or abs(high) or 1.0
-    decade, share = divmod(math.log10(2 * rewards.std()), 1)
+        return high - low or abs(high) or 1.0, max(-low, high)
+    return _rounded(2 * rewards.std()), _rounded(np.quantile(np.abs(rewards[rewards != 0]), 0.98))
+
+
+def _rounded(size: float) -> float:
+    """To 1, 2 or 5 times a power of ten, so that like data sets share their ranges."""
+    decade, share = divmod(math.log10(size), 1)
     return min((1, 2, 5, 10), key=lambda step: abs(math.log10(step) - share)) * 10**decade
 
 

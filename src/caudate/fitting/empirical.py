@@ -5,20 +5,31 @@ for every population tried, so that the climb itself needs no further likelihood
 """
 
 import math
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import NamedTuple, cast
 
 import numpy as np
 
 from caudate.core.parallel import heartbeat
-from caudate.fitting.importance import Draws, Normal, Posterior, draw, joined, over_subjects, summarise, weigh
+from caudate.fitting.importance import (
+    Draws,
+    Normal,
+    Posterior,
+    draw,
+    draw_roughly,
+    joined,
+    over_subjects,
+    summarise,
+    weigh,
+)
 from caudate.fitting.likelihood import Likelihood
 from caudate.fitting.optimise import climb, covariance_root
 from caudate.fitting.population import Population
 
 _PILOT = 200
 _MOST_ROUNDS = 12
-_SETTLED = 0.2
+_ONLY = np.zeros(1, np.int64)
+_SETTLED = 0.25
 """Draws made under one population serve another this near, in SDs and in log SD."""
 
 
@@ -31,22 +42,32 @@ class Empirical(NamedTuple):
 
 
 def empirical_bayes(likelihood: Likelihood, population: Population, seed: int, workers: int | None) -> Empirical:
+    """A few draws for a few subjects come near, and then all the draws for everybody finish."""
     n_subjects, theta = len(likelihood.subjects), np.zeros(population.densities.shape[1])
-    if n_subjects > 2 * _PILOT:
-        pilot = np.sort(np.random.default_rng(seed).choice(n_subjects, _PILOT, replace=False))
-        theta = empirical_bayes(likelihood.take(pilot), population.take(pilot), seed, workers).theta
-    for _ in range(_MOST_ROUNDS):
-        before = population.prior(theta)
-        marginal = _Marginal(
-            population, theta, over_subjects(draw, likelihood, population.space, before, seed, workers)
-        )
-        first = np.zeros(1, np.int64)
-        summit = climb(marginal, first, np.zeros((1, len(theta))), 1e-3)[0]
-        theta = marginal.theta(summit[0])
-        if settled := _distance(before, population.prior(theta)) < _SETTLED:
-            break
-    root = marginal.scale[:, None] * covariance_root(marginal, first, summit, 1.5)[0]
-    return Empirical(theta, root, marginal.draws, settled)
+    pilot = np.sort(np.random.default_rng(seed).choice(n_subjects, min(n_subjects, _PILOT), replace=False))
+    theta = _settle(draw_roughly, likelihood.take(pilot), population.take(pilot), theta, seed, workers)[0]
+    theta, marginal, settled = _settle(draw, likelihood, population, theta, seed, workers)
+    root = covariance_root(marginal, _ONLY, (theta - marginal.origin)[None] / marginal.scale, 1.5)[0]
+    return Empirical(theta, marginal.scale[:, None] * root, marginal.draws, settled)
+
+
+def _settle(
+    job: Callable[..., Draws],
+    likelihood: Likelihood,
+    population: Population,
+    theta: np.ndarray,
+    seed: int,
+    workers: int | None,
+) -> tuple[np.ndarray, "_Marginal", bool]:
+    for done in range(_MOST_ROUNDS):
+        before, marginal = population.prior(theta), None  # The last round's draws are let go.
+        marginal = _Marginal(population, theta, over_subjects(job, likelihood, population.space, before, seed, workers))
+        theta = marginal.theta(climb(marginal, _ONLY, np.zeros((1, len(theta))), 1e-3)[0][0])
+        if _distance(before, population.prior(theta)) < _SETTLED * (2 if job is draw_roughly else 1):
+            return theta, marginal, True
+        if done >= 2:  # Where the data say little, whole steps can swing to and fro.
+            theta = (theta + marginal.origin) / 2
+    return theta, cast(_Marginal, marginal), False
 
 
 def subject_posteriors(population: Population, found: Empirical) -> Posterior:

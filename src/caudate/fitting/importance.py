@@ -11,7 +11,6 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
-from scipy.special import ndtri
 
 from caudate.core.parallel import parallel_map, split, worker_count
 from caudate.fitting.likelihood import Likelihood
@@ -21,7 +20,9 @@ from caudate.fitting.space import Space, spread_points
 
 INTERVAL = (0.05, 0.95)
 _BLOCKS = 8
+_FEWEST_EFFECTIVE = 40
 _DRAWS_IN_A_JOB = 2**16
+_LOGISTIC_SCALE = math.sqrt(3) / math.pi
 _LOG_ROOT_TAU = 0.5 * math.log(2 * math.pi)
 
 Record = TypeVar("Record", bound=tuple[Any, ...])
@@ -122,10 +123,28 @@ def posterior(likelihood: Likelihood, space: Space, prior: Normal, shifts: np.nd
 
 
 def draw(likelihood: Likelihood, space: Space, prior: Normal, shifts: np.ndarray, n_draws: int) -> Draws:
+    """A subject whose weight falls on a few draws gets many more, which are then thinned by their weights."""
+    draws = _draw(likelihood, space, prior, shifts, n_draws)
+    for poor in np.flatnonzero((weigh(draws, prior)[0] ** 2).sum(axis=1) > 1 / _FEWEST_EFFECTIVE)[:, None]:
+        own = prior.take(poor)
+        more = _draw(likelihood.take(poor), space, own, shifts[poor], 16 * n_draws)
+        (weights,), log_evidence = weigh(more, own)
+        kept = more.latent[..., np.searchsorted(weights.cumsum(), (np.arange(n_draws) + 0.5) / n_draws)]
+        log_ratio = log_evidence - own.log_density(own.centre[:, None], kept.mT)[0]
+        for whole, part in zip(draws, more._replace(latent=kept, log_ratio=log_ratio), strict=True):
+            whole[poor] = part
+    return draws
+
+
+def draw_roughly(likelihood: Likelihood, space: Space, prior: Normal, shifts: np.ndarray, n_draws: int) -> Draws:
+    return _draw(likelihood, space, prior, shifts, n_draws // (4 * _BLOCKS) * _BLOCKS)
+
+
+def _draw(likelihood: Likelihood, space: Space, prior: Normal, shifts: np.ndarray, n_draws: int) -> Draws:
     """Half of the draws come from the prior and the modes, and half from the mean and covariance that those show."""
     target, (count, size) = _Target(likelihood, space, prior), shifts.shape
     everyone, block = np.arange(count), n_draws // _BLOCKS
-    noise = ndtri(np.clip((spread_points(n_draws, size) + shifts[:, None]) % 1.0, 1e-9, 1 - 1e-9))
+    noise = logistic(np.clip((spread_points(n_draws, size) + shifts[:, None]) % 1.0, 1e-9, 1 - 1e-9))
     modes = target.modes(noise[:, : 4 + 2 * size] * 1.2)
     first, second = (covariance_root(target, everyone, modes.points[:, rank], 1.5) for rank in (0, 1))
     mixture = [
@@ -202,7 +221,10 @@ class _Target:
 
 
 class Component(NamedTuple):
-    """A normal distribution for each subject, from which so many blocks of draws come."""
+    """For each subject, logistic noise given a mean and covariance, from which so many blocks of draws come.
+
+    Its tails outlast any normal prior's, so the draws can be reweighted for a wider one.
+    """
 
     mean: np.ndarray
     root: np.ndarray
@@ -212,9 +234,14 @@ class Component(NamedTuple):
         return self.mean[:, None] + noise @ self.root.mT
 
     def density(self, points: np.ndarray) -> np.ndarray:
-        z = (points - self.mean[:, None]) @ np.linalg.inv(self.root).mT
-        constant = np.linalg.slogdet(self.root)[1][:, None] + points.shape[2] * _LOG_ROOT_TAU
-        return np.exp(-0.5 * np.einsum("smk,smk->sm", z, z) - constant)
+        inverse = np.linalg.inv(self.root) / _LOGISTIC_SCALE
+        odds = np.exp(-np.abs(inverse @ (points - self.mean[:, None]).mT))
+        return (odds / (1 + odds) ** 2).prod(axis=1) * np.abs(np.linalg.det(inverse))[:, None]
+
+
+def logistic(uniform: np.ndarray) -> np.ndarray:
+    """Noise with variance 1."""
+    return _LOGISTIC_SCALE * np.log(uniform / (1 - uniform))
 
 
 def log_mixture(mixture: list[Component], points: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from caudate.core.parallel import heartbeat
 from caudate.fitting.empirical import Empirical
-from caudate.fitting.importance import Component, log_mixture
+from caudate.fitting.importance import Component, log_mixture, logistic
 from caudate.fitting.likelihood import Likelihood
 from caudate.fitting.population import Population
 from caudate.fitting.sampling import Chains
@@ -40,7 +40,7 @@ def with_jumps(likelihood: Likelihood, population: Population, found: Empirical,
     ratio = log_ratio(here)
     for sweep in range(_MOST_SWEEPS):
         heartbeat()
-        noise = rng.normal(size=here.shape)
+        noise = logistic(rng.random(here.shape))
         there = np.where(rng.random((*ratio.shape, 1)) < 0.5, *(each.place(noise) for each in mixture))
         coefficients, sds = population.unpack(theta)
         centre, proposed = (population.design[who] @ coefficients).swapaxes(0, 1), log_ratio(there)

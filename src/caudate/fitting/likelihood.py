@@ -46,7 +46,9 @@ class Likelihood(ABC):
     chance: np.ndarray
     """Each subject's log-likelihood under a model that knows nothing."""
     reward_scale = 1.0
-    """The unit that each parameter's `reward_power` refers to."""
+    """How far apart rewards usually lie."""
+    reward_size = 0.0
+    """How far from 0 they reach."""
     observation = "observation"
 
     @abstractmethod
@@ -60,6 +62,11 @@ class Likelihood(ABC):
     @abstractmethod
     def rows(self, fixed: Mapping[str, Any], unknowns: Sequence[Unknown], points: np.ndarray) -> pd.DataFrame:
         """The data's own rows with what the model makes of them, given a row of `points` for each subject."""
+
+    def unit(self, parameter: Parameter) -> float:
+        """What 1 is in the parameter's `usual` range. Values must reach the rewards; gains act on their differences."""
+        reach = max(self.reward_scale, self.reward_size) if parameter.reward_power > 0 else self.reward_scale
+        return reach**parameter.reward_power
 
     def covariate(self, column: str) -> np.ndarray:
         """One value for each subject: floats for a quantity, text for a group."""

@@ -187,7 +187,7 @@ class _Cohort:
 
     def _centre(self, space: Space, k: int) -> float:
         declared = self.likelihood.parameters[space.unknowns[k].parameter]
-        share = (declared.default * self.likelihood.reward_scale**declared.reward_power - space.low[k]) / space.width[k]
+        share = (declared.default * self.likelihood.unit(declared) - space.low[k]) / space.width[k]
         return float(np.interp(np.clip(share, 0.05, 0.95), link(_LATENT)[0], _LATENT))
 
 

@@ -71,7 +71,7 @@ def build_space(
     ranges, texts = [], []
     for each in unknowns:
         parameter, given = declared[each.parameter], bounds.get(each.name, bounds.get(each.parameter))
-        usual = _usual_range(parameter, likelihood.reward_scale)
+        usual = _usual_range(parameter, likelihood.unit(parameter))
         ranges.append(usual if given is None else _checked_range(each.name, given, parameter))
         default = "uniform" if flat else _usual_prior(parameter, usual)
         texts.append(priors.get(each.name, priors.get(each.parameter, default)))
@@ -112,8 +112,8 @@ def _levels(likelihood: Likelihood, name: str, column: str | None) -> list[Unkno
     return [Unknown(name)] if column is None else [Unknown(name, column, each) for each in likelihood.levels(column)]
 
 
-def _usual_range(parameter: Parameter, reward_scale: float) -> tuple[float, float]:
-    unit, low, high = reward_scale**parameter.reward_power, parameter.low, parameter.high
+def _usual_range(parameter: Parameter, unit: float) -> tuple[float, float]:
+    low, high = parameter.low, parameter.high
     if parameter.usual is not None:
         return max(parameter.usual[0] * unit, low), min(parameter.usual[1] * unit, high)
     width = max(_OPEN_WIDTH * unit, 4 * abs(parameter.default) if not parameter.reward_power else 0)

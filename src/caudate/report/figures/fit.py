@@ -9,9 +9,11 @@ from matplotlib.figure import Figure
 from caudate.fitting.choices import ChoiceLikelihood
 from caudate.fitting.design import can_simulate
 from caudate.fitting.fits import Fit
+from caudate.fitting.signals import SignalLikelihood
 from caudate.report.behaviour import behaviour_plots
 from caudate.report.panels import panels, panels_size
 from caudate.report.plot import Plot
+from caudate.report.signals import signal_plot
 from caudate.report.style import BLUE, GREY, INK, PALE, RED, shortened
 
 _MOST_DRAWN = 300
@@ -29,6 +31,8 @@ def plots(fit: Fit) -> Iterator[Plot]:
         simulate = partial(likelihood.simulate, fit.space.fixed, fit.space.unknowns, fit.found.points)
         seeds = range(int(np.clip(_SIMULATED_ROWS // len(likelihood.trials), 1, 10)))
         yield from behaviour_plots(likelihood.trials, lambda: [simulate(fit.settings["seed"] + each) for each in seeds])
+    if isinstance(likelihood, SignalLikelihood):
+        yield signal_plot(fit)
     if fit.posterior is not None:
         caption = (
             "The population's mean in each chain, draw by draw. Chains that have mixed look alike and do not drift."
