@@ -58,7 +58,7 @@ class Blueprint:
         self._arrays = {name: array for name, value in values.items() if (array := _as_array(value)) is not None}
         self.data = list(self._arrays)
         self.axes = list(dict.fromkeys(["state", *self._named_axes()]))
-        described = (functions, self.constants, self.data, self.parameters, self.memories, cls.returns)
+        described = (functions, self.constants, self.data, self.parameters, self.memories, self.cls.returns)
         self.key = fingerprint(described, n_actions, lanes, self.checked)
 
     def __eq__(self, other: object) -> bool:

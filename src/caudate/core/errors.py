@@ -6,7 +6,7 @@ import math
 import numbers
 from collections.abc import Iterable
 from types import ModuleType
-from typing import Any
+from typing import Any, cast
 
 
 class InputError(ValueError):
@@ -39,7 +39,7 @@ def check_count(name: str, value: object, low: int = 1, high: float = math.inf) 
     """`value` as an int from `low` to `high`; 1e6 counts as whole."""
     if isinstance(value, bool) or not isinstance(value, numbers.Real) or value % 1 != 0:
         raise InputError(f"{name} must be a whole number, not {value!r}")
-    count = math.floor(value)
+    count = int(cast(float, value))
     if not low <= count <= high:
         raise InputError(f"{name} must be {_range(low, high)}, not {count}")
     if count >= 2**63:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
@@ -48,19 +49,24 @@ def explaining_mistakes(*classes: type, records: Sequence[Any] = ()) -> Iterator
         if not files:
             raise
         text = re.sub(r"\x1b\[\d*m", "", str(error))
-        raise InputError(f"{_place(text, list(files))}: {_cause(text, records)}") from error
+        undefined = re.search(r"NameError: name '(\w+)'", text)
+        raise InputError(f"{_place(text, list(files), undefined and undefined[1])}: {_cause(text, records)}") from error
+    except AttributeError as error:
+        if not (files and isinstance(error.obj, ModuleType)):
+            raise
+        cause = unknown_name(f"name in {error.obj.__name__}", error.name, dir(error.obj))
+        raise InputError(f"{_place('', list(files), error.name)}: {cause}") from error
     except IndexError as error:
         if not files:
             raise
         raise InputError(f"{', '.join(Path(file).name for file in files)}: an array's {error}") from error
 
 
-def _place(text: str, files: list[str]) -> str:
-    """The innermost place in the user's code is the first that the message names."""
-    places = [(match[1] or match[3], int(match[2] or match[4])) for match in _PLACE.finditer(text)]
-    if undefined := re.search(r"NameError: name '(\w+)'", text):  # Numba names only the line of the call.
-        lines = ((file, *numbered) for file in files for numbered in enumerate(linecache.getlines(file), 1))
-        places[:0] = [(file, line) for file, line, source in lines if re.search(rf"(?<![.\w]){undefined[1]}\b", source)]
+def _place(text: str, files: list[str], unknown: Any) -> str:
+    """The innermost place in the user's code is the first in the message. Numba gives none for an unknown name."""
+    lines = ((file, *numbered) for file in files for numbered in enumerate(linecache.getlines(file), 1))
+    places = [(file, line) for file, line, source in lines if unknown and re.search(rf"\b{unknown}\b", source)]
+    places += [(match[1] or match[3], int(match[2] or match[4])) for match in _PLACE.finditer(text)]
     for named, line in places:
         for file in files:
             if Path(file).name == Path(named).name:

@@ -9,6 +9,7 @@ from caudate.core.blueprint import Blueprint
 from caudate.core.compile import rule
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.fields import Count, public_name
+from caudate.experiment.learning import as_index
 from caudate.experiment.schedule import Schedule
 from caudate.experiment.treatments import Change, Group, Span
 
@@ -79,7 +80,7 @@ def dose(course: Any, run: int, happened: Any, parameters: np.ndarray) -> None:
 @rule
 def happenings(reward: float, action: int, next_state: int) -> tuple[int, int, int, int]:
     """What a step of a task offers for orders to match."""
-    return 0, int(reward > 0.0) - int(reward < 0.0), np.int64(action), np.int64(next_state)
+    return 0, int(reward > 0.0) - int(reward < 0.0), as_index(action), as_index(next_state)
 
 
 def task_event(task: Any, text: str) -> tuple[int, int]:

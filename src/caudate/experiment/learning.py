@@ -15,6 +15,8 @@ from caudate.learners.protocol import Transition
 
 RUNAWAY = 1e100
 """A number this large has diverged, and its square still fits a float."""
+as_index: Any = np.int64
+"""States and actions are stored in 32 bits. Numba's `int` would leave them so, and compile each rule again for them."""
 
 
 @rule

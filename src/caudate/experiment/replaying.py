@@ -13,7 +13,7 @@ from caudate.core.types.constants import EVERY_ACTION, NOTHING_SHOWN, row_or
 from caudate.core.types.dual import plain
 from caudate.core.types.instance import bind, report_signals
 from caudate.core.types.table import write_number
-from caudate.experiment.learning import learn, looks_ahead, observe, start_afresh
+from caudate.experiment.learning import as_index, learn, looks_ahead, observe, start_afresh
 from caudate.learners.protocol import Transition
 
 MISSED = -1
@@ -72,7 +72,7 @@ def session_rule(plan: Blueprint) -> Callable[..., Any]:
             if readout is not None:
                 for each in range(learner.n_actions):
                     readout.preferences[i, each] = plain(learner.choose(state, each)) if offered[each] else math.nan
-            action, next_action = np.int64(row.action), np.int64(row.next_action)
+            action, next_action = as_index(row.action), as_index(row.next_action)
             if action < 0:
                 is_foreseen = False
                 continue

@@ -14,7 +14,7 @@ from caudate.core.types.constants import EVERY_ACTION, NOTHING_SHOWN
 from caudate.core.types.instance import add_signals, bind, report_signals
 from caudate.experiment.course import NEXT_OFFERED, OFFERED, Course, Log, judged_memory
 from caudate.experiment.dosing import BETWEEN_STEPS, dose, happenings
-from caudate.experiment.learning import RUNAWAY, learn, looks_ahead, observe, start_afresh
+from caudate.experiment.learning import RUNAWAY, as_index, learn, looks_ahead, observe, start_afresh
 from caudate.experiment.schedule import follow_schedules
 from caudate.learners.protocol import Transition
 from caudate.tasks.protocol import Task
@@ -107,7 +107,7 @@ def _step_rules(
         offered = course.offers[run, OFFERED] if restricted else EVERY_ACTION
         next_offered = course.offers[run, NEXT_OFFERED] if restricted else EVERY_ACTION
         forgone = course.forgone[run] if shows_forgone else NOTHING_SHOWN
-        state, action = np.int64(cursor.state), np.int64(cursor.action)
+        state, action = as_index(cursor.state), as_index(cursor.action)
 
         learner.note_action(action)
         next_state, reward, is_ending = task.step(state, action)

@@ -35,7 +35,7 @@ def assemble(source: Any, given: Collection[str] = (), choice: str | None = None
 
     Without `choice`, giving `beta` selects softmax and giving `epsilon` selects ε-greedy.
     """
-    learner = load_learner(source)
+    learner: Any = load_learner(source)
     check_protocol(learner, Learner, required=("error", "update"))
     extra = {str(name).replace("-", "_") for name in given} - {public_name(name) for name in settable(learner)}
     choice = choice or _implied_choice(learner, extra)

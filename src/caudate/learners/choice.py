@@ -168,7 +168,7 @@ class EpsilonGreedy(ChoiceRule):
             n_drawable += is_drawable
             members |= is_drawable << (action % 8)
         if self.n_actions <= 8:
-            return np.int64(_MEMBERS[np.uint8(members), np.uint32(place * _N_MEMBERS[np.uint8(members)])])
+            return int(_MEMBERS[np.uint8(members), np.uint32(place * _N_MEMBERS[np.uint8(members)])])
         left, picked = int(place * n_drawable), 0
         for action in range(self.n_actions):
             is_drawable = offered[action] & (not preferences[action] < least)

@@ -124,7 +124,7 @@ def start_probabilities(given: Any, states: Sequence[str], terminal: np.ndarray)
 def matrix_rows(transitions: Any) -> tuple[Rows, int, int]:
     """The unchecked rows of a dense (S, A, S) or a sparse (S*A, S) matrix, then S and A."""
     sparse = hasattr(transitions, "tocsr")
-    matrix = transitions if sparse else numbers("transitions", transitions)
+    matrix: Any = transitions if sparse else numbers("transitions", transitions)
     shape = matrix.shape
     if sparse and not (len(shape) == 2 and 0 not in shape and shape[0] % shape[1] == 0):
         raise InputError(f"sparse transitions must have shape (states * actions, states), not {shape}")

@@ -56,8 +56,8 @@ class Uniform:
         return self.value
 
 
-EVERY_ACTION = Uniform(True)
-NOTHING_SHOWN = Uniform(math.nan)
+EVERY_ACTION: Any = Uniform(True)
+NOTHING_SHOWN: Any = Uniform(math.nan)
 
 
 class _UniformType(types.Dummy):

@@ -93,15 +93,16 @@ class _InstanceModel(models.StructModel):
 
 def _check_returned(method: str, wanted: str | None, given: Any) -> None:
     number, truth = (dual.Dual, *dual.REAL), (types.Boolean, types.Integer)
-    meaning, kinds = {
+    forms: dict[str | None, tuple[str, list[Any]]] = {
         None: ("", [object]),
         "number": ("a number", [number]),
         "truth": ("True or False", [truth]),
         "state": ("a state, as a whole number", [types.Integer]),
         "outcome": ("(next state, reward, ended): a whole number, a number, a bool", [types.Integer, number, truth]),
-    }[wanted]
+    }
+    meaning, kinds = forms[wanted]
     parts = list(given) if len(kinds) > 1 and isinstance(given, types.BaseTuple) else [given]
-    if len(parts) != len(kinds) or not all(map(isinstance, parts, kinds)):  # type: ignore[arg-type]
+    if len(parts) != len(kinds) or not all(map(isinstance, parts, kinds)):
         nothing = given == types.none or isinstance(given, types.Optional)
         raise mistake(f"{method} must return {meaning}, but " + ("may return nothing" if nothing else f"gives {given}"))
 
