@@ -9,19 +9,23 @@ import typer
 from caudate.cli.options import Json
 from caudate.core.errors import unknown_name
 
+_NETWORK_METHODS = ("dqn", "reinforce", "neural-actor-critic", "evolution")
+
 
 def list_names(
     name: Annotated[
-        str | None, typer.Argument(metavar="NAME", help="learners, tasks, or one of them to see its parameters.")
+        str | None,
+        typer.Argument(metavar="NAME", help="learners, tasks, conditioning, or one of them to see its parameters."),
     ] = None,
     as_json: Json = False,
 ) -> None:
     """List the learners and tasks, or the parameters of one."""
     from caudate.core.formats import to_json
-    from caudate.learners.catalogue import LEARNERS, learner_description
+    from caudate.learners.catalogue import CONDITIONING_MODELS, LEARNERS, learner_description
     from caudate.tasks.catalogue import TASKS, task_description
 
     shelves: dict[str, Any] = {"learners": (LEARNERS, learner_description), "tasks": (TASKS, task_description)}
+    shelves["conditioning"] = (CONDITIONING_MODELS, learner_description)
     if name is not None and name.casefold() not in shelves:
         entry = _entry(name)
         print(to_json(entry) if as_json else _entry_text(entry))
@@ -40,17 +44,27 @@ def _entry(name: str) -> dict[str, Any]:
     from caudate.core.fields import public_name, settable
     from caudate.core.plugins import names_python_file
     from caudate.learners.assembly import assemble
-    from caudate.learners.catalogue import LEARNERS, learner_description
+    from caudate.learners.catalogue import CONDITIONING_MODELS, LEARNERS, learner_description
     from caudate.tasks.catalogue import TASKS, task_description, task_parameters
 
     spelt = name.casefold().replace("_", "-")
     if spelt in TASKS:
         description, declared, option = task_description(spelt), task_parameters(spelt), "--task-set"
+    elif spelt in CONDITIONING_MODELS:
+        from caudate.experiment.conditioning.model import Model
+
+        description, declared, option = learner_description(name), Model(name).declared(), "--set"
     elif spelt in LEARNERS or names_python_file(name):
         declared = {public_name(each): field for each, field in settable(assemble(name)).items()}
         description, option = learner_description(name), "--set"
+    elif spelt in _NETWORK_METHODS:
+        from caudate.deep.trainer import method_class
+
+        method = method_class(spelt)
+        declared = {public_name(each): field for each, field in settable(method).items()}
+        description, option = (method.__doc__ or "").partition("\n")[0], "--set"
     else:
-        raise unknown_name("name", name, ["learners", "tasks", *LEARNERS, *TASKS])
+        raise unknown_name("name", name, ["learners", "tasks", "conditioning", *LEARNERS, *CONDITIONING_MODELS, *TASKS])
     parameters = [
         {"name": each, "default": field.default, "allowed": _allowed(field), "meaning": field.meaning}
         for each, field in declared.items()

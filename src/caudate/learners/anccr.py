@@ -19,14 +19,17 @@ class ANCCR(Learner):
     choice = "random"
     representation = "events"
     needs_table = True
+    practice = 30
     alpha = Parameter(0.02, 0, 1, "learning rate for what precedes a meaningful event")
-    k = Parameter(1.0, 0, meaning="learning rate for the background, as a share of alpha")
+    k = Parameter(1.0, 0, meaning="learning rate for the background, as a share of alpha", free=False)
     alpha_reward = Parameter(0.2, 0, 1, "learning rate for the size of outcomes")
     w = Parameter(0.5, 0, 1, "weight of the forward contingency against the backward one")
-    threshold = Parameter(0.6, 0, meaning="the contingency above which an event is a cause")
-    time_constant = Parameter(0.0, 0, meaning="seconds for a memory to fade; 0 is 1.2 mean gaps between rewards")
-    sampling = Parameter(0.2, 1e-3, meaning="seconds between samples of the background")
-    least_rate = Parameter(0.001, 0, meaning="events a second below which a cause predicts nothing")
+    threshold = Parameter(0.6, 0, meaning="the contingency above which an event is a cause", free=False)
+    time_constant = Parameter(
+        0.0, 0, meaning="seconds for a memory to fade; 0 is 1.2 mean gaps between rewards", free=False
+    )
+    sampling = Parameter(0.2, 1e-3, meaning="seconds between samples of the background", free=False)
+    least_rate = Parameter(0.001, 0, meaning="events a second below which a cause predicts nothing", free=False)
 
     clock = Memory()
     counts = Memory("state")

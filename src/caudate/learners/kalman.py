@@ -1,10 +1,10 @@
 from caudate.core.fields import Memory, Parameter
 from caudate.learners.protocol import Transition
-from caudate.learners.rescorla_wagner import SummedError
+from caudate.learners.rescorla_wagner import SharedSurprise
 from caudate.learners.rules import feature, td_error
 
 
-class KalmanRescorlaWagner(SummedError):
+class KalmanRescorlaWagner(SharedSurprise):
     """A Kalman filter over the cues' strengths, which learns about absent cues too (Gershman 2015)."""
 
     prior_variance = Parameter(1.0, 0, meaning="uncertainty about each weight at the start")

@@ -1,11 +1,11 @@
 from caudate.core.fields import Parameter
 from caudate.learners.pearce_hall import Attention
 from caudate.learners.protocol import Transition
-from caudate.learners.rescorla_wagner import SummedError
+from caudate.learners.rescorla_wagner import SharedSurprise
 from caudate.learners.rules import feature
 
 
-class Mackintosh(Attention, SummedError):
+class Mackintosh(Attention, SharedSurprise):
     """Each cue has its own error, and attention goes to the cues that predict best (Mackintosh 1975)."""
 
     alpha = Parameter(0.4, 0, 1, "learning rate at full associability")

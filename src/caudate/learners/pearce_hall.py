@@ -1,7 +1,9 @@
-from caudate.core.fields import Memory, Parameter, Signal
+from caudate.core.fields import Memory, Parameter, Part, Signal
 from caudate.learners.protocol import Learner, State, Transition
-from caudate.learners.rescorla_wagner import SummedError
+from caudate.learners.rescorla_wagner import SharedSurprise
 from caudate.learners.rules import feature
+
+_UNATTENDED = 0.1
 
 
 class Attention:
@@ -20,21 +22,26 @@ class Attention:
         self.associability = total / max(count, 1)
 
 
-class Hybrid(Attention, SummedError):
+class Hybrid(Attention, SharedSurprise):
     """Pearce-Hall hybrid: recent surprise sets each cue's learning rate (Li and others 2011)."""
 
     kappa = Parameter(0.3, 0, 1, "learning rate at full associability")
     eta = Parameter(0.3, 0, 1, "how fast associability follows the size of the error")
     initial_attention = Parameter(1.0, 0, 1, "a new cue's associability")
+    amygdala = Part(f"the seat of associability, which without it stays at {_UNATTENDED}")
+
+    def with_lesion(self, associability: float) -> float:
+        return self.amygdala * associability + (1.0 - self.amygdala) * _UNATTENDED
 
     def error(self, t: Transition) -> float:
         self.attend(t.state)
+        self.associability = self.with_lesion(self.associability)
         return t.reward - self.v[t.state]
 
     def update(self, t: Transition, delta: float) -> None:
         for cue in range(self.n_states):
             if feature(t.state, cue) != 0.0:
-                self.v[cue] += self.kappa * self.attention[cue] * delta * feature(t.state, cue)
+                self.v[cue] += self.kappa * self.with_lesion(self.attention[cue]) * delta * feature(t.state, cue)
                 self.attention[cue] = min(1.0, self.eta * abs(delta) + (1.0 - self.eta) * self.attention[cue])
 
 

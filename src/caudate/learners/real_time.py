@@ -25,6 +25,7 @@ class PresenceTD(SerialCompoundTD):
     """TD(λ) with one feature for each cue that is on (Ludvig, Sutton and Kehoe 2012)."""
 
     representation = "presence"
+    practice = 5
     alpha = _rate(0.05)
 
 

@@ -6,7 +6,7 @@ from caudate.core.fields import Memory, Parameter
 from caudate.learners.protocol import Learner, Transition
 
 
-class SummedError(Learner):
+class SharedSurprise(Learner):
     """All the cues of a trial share one error: the reward less the sum of their strengths."""
 
     choice = "random"
@@ -17,7 +17,7 @@ class SummedError(Learner):
         return t.reward - self.v[t.state]
 
 
-class RescorlaWagner(SummedError):
+class RescorlaWagner(SharedSurprise):
     """The cues that are present each gain a share of the surprise (Rescorla and Wagner 1972)."""
 
     alpha = Parameter(0.16, 0, 1, "the whole learning rate, for a cue of salience 1")

@@ -38,6 +38,13 @@ class Course:
             raise unknown_name("trial type", trial_type, self.session.each(lambda kind: kind.label)[chosen])
         return of_type
 
+    def last_trials(self) -> dict[str, int]:
+        """The last trial of each type, by the type's title, in the order in which they came."""
+        last = np.full(len(self.session.types), -1)
+        np.maximum.at(last, self.session.sequence, np.arange(len(self.session)))
+        found = {self.session.types[kind].title: int(last[kind]) for kind in np.argsort(last) if last[kind] >= 0}
+        return dict(sorted(found.items(), key=lambda item: item[1]))
+
     def on_grid(self, numbers: np.ndarray) -> np.ndarray:
         """Rows of the readout as (trials, steps, ...). Between a trial's outcomes or events there are zeros."""
         shape = (len(self.session), len(self.session.design.span), *numbers.shape[1:])

@@ -10,7 +10,9 @@ from caudate.core.errors import InputError, check_count, check_memory
 from caudate.core.parallel import parallel_map
 from caudate.experiment.conditioning.course import Course
 from caudate.experiment.conditioning.model import Model
+from caudate.experiment.conditioning.readouts import Instrument
 from caudate.experiment.conditioning.result import Conditioning
+from caudate.experiment.treatments import Treatments, named_treatments
 from caudate.tasks.designs.design import ONLY_GROUP, Design
 from caudate.tasks.designs.loading import load_design
 from caudate.tasks.designs.session import draw_session
@@ -24,6 +26,8 @@ def condition(
     params: Mapping[str, Any] | None = None,
     *,
     groups: Mapping[str, Mapping[str, Any]] | None = None,
+    treatments: Treatments = None,
+    readout: Mapping[str, float] | None = None,
     runs: int = 1,
     seed: int = 0,
     workers: int | None = None,
@@ -33,12 +37,16 @@ def condition(
     `model` is a name, FILE.py:NAME or a subclass of `Learner`; `design` is anything that `load_design` reads.
     A parameter with a list of values, or a list of models, makes a group for each. `groups` names further parameters
     for each group: for one of the design's own groups, or else for a copy of them all. `runs` animals are simulated in
-    each group; they differ where the design or the model draws random numbers.
+    each group; they differ where the design or the model draws random numbers. `treatments`, such as "lesion
+    amygdala" or "stimulate at reward on trials 11-20", each make a further group beside an untreated control.
+    `readout` sets the firing rate's `baseline` and `gain`, and the sensor's `rise` and `decay`.
     """
-    plan = load_design(design)
+    plan, instrument = load_design(design), Instrument().set(_mapping("readout", readout))
     runs, seed = check_count("runs", runs), check_count("seed", seed, low=0)
     params, groups = _mapping("params", params), _mapping("groups", groups)
-    arms = _arms(model, plan, params, {str(name): _mapping(f"the group {name!r}", own) for name, own in groups.items()})
+    own_params = {str(name): _mapping(f"the group {name!r}", own) for name, own in groups.items()}
+    treatments = named_treatments(treatments)
+    arms = _arms(model, plan, params, own_params, treatments)
     _check_size(plan, arms, runs)
 
     def run(job: tuple[str, int]) -> Course:
@@ -50,8 +58,9 @@ def condition(
     names = list(dict.fromkeys(learner.name for learner in models.values()))
     settings = {"model": names if len(names) > 1 else names[0], **plan.origin, "params": params, "groups": groups}
     settings |= {"runs": runs, "seed": seed, "parameters": {name: each.parameters() for name, each in models.items()}}
+    settings |= {"treatments": treatments} if treatments else {}
     by_group = {name: courses[k * runs : (k + 1) * runs] for k, name in enumerate(arms)}
-    return Conditioning(plan, by_group, models, settings)
+    return Conditioning(plan, by_group, models, settings | {"readout": instrument._asdict()}, instrument)
 
 
 def _mapping(name: str, given: Any) -> dict[str, Any]:
@@ -61,7 +70,7 @@ def _mapping(name: str, given: Any) -> dict[str, Any]:
 
 
 def _arms(
-    model: Any, design: Design, params: dict[str, Any], groups: dict[str, dict[str, Any]]
+    model: Any, design: Design, params: dict[str, Any], groups: dict[str, dict[str, Any]], treatments: dict[str, str]
 ) -> dict[str, tuple[str, Model]]:
     """For each group of the result, its group in the design and its model."""
     sources = list(model) if isinstance(model, list | tuple) else [model]
@@ -73,14 +82,14 @@ def _arms(
         raise InputError(f"groups must all be the design's own ({', '.join(design.groups)}), or none of them")
     copies = {"": {}} if all(named) else groups
     arms: dict[str, tuple[str, Model]] = {}
-    for source, values, copy, group in itertools.product(
-        sources, itertools.product(*swept.values()), copies, design.groups
+    for source, values, copy, treated, group in itertools.product(
+        sources, itertools.product(*swept.values()), copies, treatments or [""], design.groups
     ):
         setting = dict(zip(swept, values, strict=True))
-        learner = Model(source, params | setting | groups.get(copy or group, {}))
+        learner = Model(source, params | setting | groups.get(copy or group, {}), treatments, treated)
         learner.check_cues(design.cues)
         words = [learner.name * (len(sources) > 1), *(f"{name}={value}" for name, value in setting.items()), copy]
-        name = ", ".join(filter(None, [*words, group * (group != ONLY_GROUP)])) or ONLY_GROUP
+        name = ", ".join(filter(None, [*words, treated, group * (group != ONLY_GROUP)])) or ONLY_GROUP
         if name in arms:
             raise InputError(f"{name} is asked for twice")
         arms[name] = group, learner

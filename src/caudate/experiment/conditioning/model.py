@@ -31,10 +31,17 @@ class Model:
     """`params` may hold the learner's parameters, its representation's, `representation` and `salience`.
 
     With `treatments`, it is the model of the group that `treated` names. All the groups share their compiled class.
+    `named` are further parameters that the class must have.
     """
 
     def __init__(
-        self, source: Any, params: Mapping[str, Any] | None = None, treatments: Treatments = None, treated: str = ""
+        self,
+        source: Any,
+        params: Mapping[str, Any] | None = None,
+        treatments: Treatments = None,
+        treated: str = "",
+        *,
+        named: Collection[str] = (),
     ) -> None:
         given, learner = dict(params or {}), load_learner(source)
         self.name = learner_name(learner)
@@ -45,7 +52,12 @@ class Model:
             name: given.pop(name) for name in settable(self.view).keys() & given.keys() - settable(learner).keys()
         }
         self.view_values = checked_settings(self.view, theirs) | {"salience": saliences}
-        self.cls, groups = treat(learner, given, _assembled(learner, given, settable(self.view)).choice, treatments)
+        if unfit := sorted(settable(self.view).keys() & set(named)):
+            raise InputError(
+                f"{unfit[0]} shapes the features, so it cannot be fitted; fix it at each value and compare"
+            )
+        named = [*given, *named]
+        self.cls, groups = treat(learner, named, _assembled(learner, named, settable(self.view)).choice, treatments)
         self.group = next((group for group in groups if group.name == treated), Group("", "", []))
         self.values = checked_settings(self.cls, with_groups([checked_settings(self.cls, given)], [self.group], ())[0])
         self.continuing = self.view.continuing or getattr(learner, "continuing", False)
@@ -80,10 +92,15 @@ class Model:
         return Course(session, script, self.view.pace, *self.present(session, script, self.values))
 
     def present(
-        self, session: Session, script: Script, values: Mapping[str, Any], differentiate: Sequence[str] = ()
+        self,
+        session: Session,
+        script: Script,
+        values: Mapping[str, Any],
+        differentiate: Sequence[str] = (),
+        lanes: int = 0,
     ) -> tuple[Blueprint, Any, Readout]:
         """The errors have a partial derivative for each name in `differentiate`."""
-        plan = self.plan(lanes_for(len(differentiate)) if differentiate else 0)
+        plan = self.plan(max(lanes_for(len(differentiate)), lanes) if differentiate else 0)
         if hasattr(self.cls, "suit"):
             values = self.cls.suit(values, session, script.features)
         parameters = plan.parameter_rows(values)

@@ -1,18 +1,47 @@
 """The prediction error as an instrument would record it."""
 
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
 import numpy as np
 
-from caudate.core.errors import InputError, check_number
-
-BASELINE, GAIN = 5.0, 30.0
-"""Spikes a second at rest, and for an error of 1. With these, the deepest dip is a sixth of the burst."""
-RISE, DECAY = 0.05, 0.5
-"""A dopamine sensor's time constants, in seconds."""
+from caudate.core.errors import check_number, unknown_name
 
 
-def firing_rate(errors: np.ndarray, baseline: float = BASELINE, gain: float = GAIN) -> np.ndarray:
-    """Spikes a second: baseline + gain δ, which cannot fall below zero."""
-    return np.maximum(check_number("baseline", baseline, 0) + check_number("gain", gain, 0) * errors, 0.0)
+class Instrument(NamedTuple):
+    """An electrode's rates in spikes a second, and a dopamine sensor's time constants in seconds."""
+
+    baseline: float = 5.0
+    gain: float = 30.0
+    """For an error of 1. With these two, the deepest dip is a sixth of that burst."""
+    rise: float = 0.1
+    decay: float = 0.5
+
+    def set(self, given: Mapping[str, Any]) -> "Instrument":
+        for name in given:
+            if name not in self._fields:
+                raise unknown_name("setting of the readout", name, self._fields)
+        lowest = {"rise": 1e-6, "decay": 1e-6}
+        return self._replace(**{name: check_number(name, given[name], lowest.get(name, 0), 1e6) for name in given})
+
+    def firing_rate(self, errors: np.ndarray) -> np.ndarray:
+        """baseline + gain δ, which cannot fall below zero."""
+        return np.maximum(self.baseline + self.gain * errors, 0.0)
+
+    def photometry(self, errors: np.ndarray, step: float) -> np.ndarray:
+        """Each row of errors through the sensor."""
+        n_steps = errors.shape[-1]
+        sensor = np.fft.rfft(sensor_response(step * np.arange(n_steps), self.rise, self.decay), 2 * n_steps)
+        return np.fft.irfft(np.fft.rfft(errors, 2 * n_steps) * sensor)[..., :n_steps]
+
+
+def sensor_response(lags: np.ndarray, rise: Any, decay: Any) -> np.ndarray:
+    """(1 − exp(−t / rise)) exp(−t / decay), scaled to a peak of 1, at each time since an error of 1."""
+
+    def shape(time: Any) -> Any:
+        return (1 - np.exp(-time / rise)) * np.exp(-time / decay)
+
+    return shape(np.maximum(lags, 0.0)) / shape(rise * np.log(1 + decay / rise))
 
 
 def spike_times(rates: np.ndarray, times: np.ndarray, step: float, seed: int = 0) -> list[np.ndarray]:
@@ -20,20 +49,3 @@ def spike_times(rates: np.ndarray, times: np.ndarray, step: float, seed: int = 0
     random = np.random.default_rng(seed)
     starts = [np.repeat(times, counts) for counts in random.poisson(rates * step)]
     return [np.sort(each + step * random.random(len(each))) for each in starts]
-
-
-def sensor_response(lags: np.ndarray, rise: float = RISE, decay: float = DECAY) -> np.ndarray:
-    """exp(−t / decay) − exp(−t / rise), scaled to a peak of 1, at each time since an error of 1."""
-    rise, decay = check_number("rise", rise, 1e-6), check_number("decay", decay, 1e-6)
-    if rise >= decay:
-        raise InputError(f"a sensor's rise ({rise:g} s) must be shorter than its decay ({decay:g} s)")
-    peak = np.log(decay / rise) * rise * decay / (decay - rise)
-    since = np.maximum(lags, 0.0)
-    return (np.exp(-since / decay) - np.exp(-since / rise)) / (np.exp(-peak / decay) - np.exp(-peak / rise))
-
-
-def photometry(errors: np.ndarray, step: float, rise: float = RISE, decay: float = DECAY) -> np.ndarray:
-    """Each row of errors through the sensor."""
-    n_steps = errors.shape[-1]
-    sensor = np.fft.rfft(sensor_response(step * np.arange(n_steps), rise, decay), 2 * n_steps)
-    return np.fft.irfft(np.fft.rfft(errors, 2 * n_steps) * sensor)[..., :n_steps]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +14,7 @@ from caudate.core.result import Result
 from caudate.experiment.conditioning.course import Course
 from caudate.experiment.conditioning.decoding import decode_expectiles
 from caudate.experiment.conditioning.model import Model
-from caudate.experiment.conditioning.readouts import BASELINE, DECAY, GAIN, RISE, firing_rate, photometry
+from caudate.experiment.conditioning.readouts import Instrument
 from caudate.tasks.designs.design import Design
 
 if TYPE_CHECKING:
@@ -34,6 +34,7 @@ class Conditioning(Result):
     """For each group, its runs."""
     models: Mapping[str, Model]
     settings: Mapping[str, Any]
+    instrument: Instrument = field(default_factory=Instrument)
 
     @property
     def strengths(self) -> dict[str, Any]:
@@ -86,7 +87,10 @@ class Conditioning(Result):
             steps, readout = course.script.steps, course.readout
             own = {"time": self.design.times[steps["column"][step]], "reward": steps["reward"][step]}
             own |= {"value": readout.values, "dopamine": readout.errors[:, 0]}
-            own |= {"response": course.responding.ravel()} if course.pace == "step" else {}
+            own["firing_rate"] = self.instrument.firing_rate(own["dopamine"])
+            if course.pace == "step":
+                own["photometry"] = self.instrument.photometry(course.dopamine, self.design.timing.step).ravel()
+                own["response"] = course.responding.ravel()
             return trial, own | _signals(course, readout.signals)
 
         in_time = any(model.view.pace == "step" for model in self.models.values())
@@ -105,17 +109,13 @@ class Conditioning(Result):
         check_memory("these traces", 16 * len(runs) * len(runs[0].session) * len(self.design.span))
         return np.concatenate([course.dopamine[course.chosen(trial_type, phase)] for course in runs])
 
-    def firing_rate(
-        self, trial_type: str | None = None, *, baseline: float = BASELINE, gain: float = GAIN, **which: Any
-    ) -> np.ndarray:
+    def firing_rate(self, trial_type: str | None = None, **which: Any) -> np.ndarray:
         """The `traces` in spikes a second, with their floor at zero."""
-        return firing_rate(self.traces(trial_type, **which), baseline, gain)
+        return self.instrument.firing_rate(self.traces(trial_type, **which))
 
-    def photometry(
-        self, trial_type: str | None = None, *, rise: float = RISE, decay: float = DECAY, **which: Any
-    ) -> np.ndarray:
-        """The `traces` through a sensor with these time constants, in seconds. An error of 1 peaks at 1."""
-        return photometry(self.traces(trial_type, **which), self.design.timing.step, rise, decay)
+    def photometry(self, trial_type: str | None = None, **which: Any) -> np.ndarray:
+        """The `traces` through a dopamine sensor. An error of 1 peaks at 1."""
+        return self.instrument.photometry(self.traces(trial_type, **which), self.design.timing.step)
 
     def channels(self, cue: str, group: str | None = None) -> pd.DataFrame:
         """For distributional TD: each channel's optimism, and the reward after this cue at which its error is 0."""
@@ -150,6 +150,8 @@ class Conditioning(Result):
             strengths = list(self.strengths_of(group).items())[:_MOST_LINES]
             lines.append("  strengths: " + (", ".join(f"{cue} {value:z.4f}" for cue, value in strengths) or "no cues"))
             lines += _last_trials(runs)
+            if len(runs[0].session) < 10 * getattr(runs[0].plan.cls, "practice", 0):
+                lines.append(f"  It learns slowly: give it about {runs[0].plan.cls.practice} times the usual trials.")
         return "\n".join(lines + ["…"] * (len(self.courses) > _MOST_LINES))
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -194,10 +196,7 @@ def _last_trials(runs: list[Course]) -> list[str]:
     for course in runs:
         errors = course.readout.errors[:, 0]
         numbers = np.column_stack([course.predictions, course.at_cue(errors), course.at_outcome(errors)])
-        last = np.full(len(course.session.types), -1)
-        last[course.session.sequence] = np.arange(len(course.session))
-        rows = {course.session.types[kind].label: last[kind] for kind in np.argsort(last) if last[kind] >= 0}
-        for label, row in rows.items():
+        for label, row in course.last_trials().items():
             found.setdefault(label, []).append(numbers[row])
     width = max(map(len, found))
     at_cue = "" if runs[0].pace == "trial" else " {1:+z.3f} at the cue and"

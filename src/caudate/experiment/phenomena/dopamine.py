@@ -5,10 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from caudate.experiment.conditioning.course import Course
-from caudate.experiment.conditioning.readouts import firing_rate
+from caudate.experiment.conditioning.result import Conditioning
 from caudate.experiment.phenomena.measures import at_cue, at_reward, between, dip, dopamine_at, over_trials, response
 from caudate.experiment.phenomena.phenomenon import Measure, Phenomenon
-from caudate.tasks.designs.design import ONLY_GROUP
 
 _TRAINED = "1000A+"
 _SIZES = (0.1, 0.3, 1.2, 2.5, 5, 10, 20)  # Microlitres of water, here over the middle size.
@@ -26,6 +25,12 @@ def _midway_share(course: Course) -> np.ndarray:
     return between(course, 0.25, 0.75).max(axis=1) - between(course, 0, 0.2).max(axis=1)
 
 
+def _firing_before_outcome(course: Course) -> np.ndarray:
+    """Firing has little room to fall, so a dip counts a sixth as much as a burst."""
+    errors = between(course, 0.75, 0.95)
+    return np.maximum(errors, errors / 6)
+
+
 def _gap_correlation(course: Course) -> np.ndarray:
     late = slice(len(course.session) // 2, None)
     bursts = course.at_outcome(course.readout.errors[:, 0])[late]
@@ -33,16 +38,16 @@ def _gap_correlation(course: Course) -> np.ndarray:
     return np.full(len(course.session), correlation)
 
 
-def _reversal_gap(result: object) -> float:
+def _reversal_gap(result: Conditioning) -> float:
     """Between the reversal points of the hopeful cells and of the gloomy ones. One shared error gives 0."""
-    course = result.runs_of(ONLY_GROUP)[0]  # type: ignore[attr-defined]
+    course = result.runs_of()[0]
     if not course.has_channels:
         return 0.0
     optimism, points = course.channels("A")
     return float(points[optimism > 0.5].mean() - points[optimism < 0.5].mean())
 
 
-_ramp = over_trials("firing before the outcome", lambda course: firing_rate(between(course, 0.75, 0.95)))
+_ramp = over_trials("firing before the outcome", _firing_before_outcome)
 _midway = over_trials("highest (δ midway − δ at cue)", _midway_share, max)
 _with_gap = over_trials("correlation of δ with the gap before", _gap_correlation)
 
@@ -55,8 +60,8 @@ PHENOMENA = [
     Phenomenon(
         "predicted-reward", "After learning the burst comes at the cue, and hardly at the reward",
         "Schultz, Dayan and Montague 1997",
-        f"{_TRAINED} | #A+/#+",
-        (at_cue("#A+") > 0, abs(at_reward("#A+")) < at_reward("#+") * 0.25),
+        f"cued: {_TRAINED} | #A+; uncued: 1000+ | #+",
+        (at_cue("#A+", "cued") > 0, abs(at_reward("#A+", "cued")) < at_reward("#+", "uncued") * 0.25),
     ),
     Phenomenon(
         "omitted-reward", "Firing dips when an expected reward does not come", "Schultz, Dayan and Montague 1997",
@@ -96,7 +101,7 @@ PHENOMENA = [
         "uncertainty-ramp", "Firing just before the outcome is highest when the reward is least certain",
         "Fiorillo, Tobler and Schultz 2003; the account by floored errors is Niv, Duff and Dayan 2005",
         "; ".join(f"p={chance}: 400A+[p={chance}] | 600A+[p={chance}]" for chance in (0.1, 0.5, 1)),
-        tuple((_ramp(None, "p=0.5", phase=2) > _ramp(None, other, phase=2)).by(0.05) for other in ("p=0.1", "p=1")),
+        tuple((_ramp(None, "p=0.5", phase=2) > _ramp(None, other, phase=2)).by(0.001) for other in ("p=0.1", "p=1")),
         needs_time=True,
     ),
     Phenomenon(

@@ -1,6 +1,7 @@
 """`phenomena`: every model on every experiment."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -8,13 +9,15 @@ from caudate.core.errors import DivergenceError, InputError, check_count, unknow
 from caudate.core.parallel import parallel_map
 from caudate.experiment.conditioning.model import Model
 from caudate.experiment.conditioning.result import Conditioning
-from caudate.experiment.phenomena.catalogue import MODELS, PARAMETERS, sections
+from caudate.experiment.phenomena.catalogue import FEWEST_RUNS, MODELS, PARAMETERS, sections
 from caudate.experiment.phenomena.matrix import FAILS, NOT_APPLICABLE, REPRODUCES, Phenomena, Verdict
 from caudate.experiment.phenomena.phenomenon import Phenomenon
 from caudate.learners.catalogue import learner_name, load_learner
-from caudate.tasks.designs.design import Design
+from caudate.tasks.designs.design import Design, Phase
 from caudate.tasks.designs.loading import load_design
 from caudate.tasks.designs.session import Session, draw_session
+
+_SHORT = 150  # A slow model, one with a class attribute `practice`, gets that many times the trials of such a design.
 
 
 def phenomena(
@@ -73,13 +76,20 @@ class _Bench:
         return Verdict(REPRODUCES if all(holds for _, _, holds in sides) else FAILS, sides)
 
     def conditioned(self, row: Phenomenon, model: Any) -> Conditioning:
-        design, sessions = self.sessions(row.design, row.runs)
+        practice = check_count("a model's practice", getattr(model.cls, "practice", 1), high=1000)
+        design, sessions = self.sessions(row.design, max(row.runs, FEWEST_RUNS.get(model.name, 1)), practice)
         courses = {group: [model.run(session) for session in runs] for group, runs in sessions.items()}
         return Conditioning(design, courses, dict.fromkeys(courses, model), design.origin)
 
-    def _sessions(self, text: str, runs: int) -> tuple[Design, dict[str, list[Session]]]:
+    def _sessions(self, text: str, runs: int, practice: int) -> tuple[Design, dict[str, list[Session]]]:
         design = load_design(text)
+        if max(map(design.n_trials, design.groups)) <= _SHORT:
+            design = replace(design, groups={name: _longer(each, practice) for name, each in design.groups.items()})
         return design, {name: [draw_session(design, name, self.seed, k) for k in range(runs)] for name in design.groups}
+
+
+def _longer(phases: tuple[Phase, ...], factor: int) -> tuple[Phase, ...]:
+    return tuple(replace(phase, counts=tuple(factor * count for count in phase.counts)) for phase in phases)
 
 
 def _listed(name: str, given: Any) -> list[Any]:

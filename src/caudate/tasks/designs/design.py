@@ -37,6 +37,11 @@ class TrialType(NamedTuple):
     """When the outcome comes, or would have come."""
     probe: bool = False
 
+    @property
+    def title(self) -> str:
+        """The label, which for a reward that came only by chance does not say whether it did."""
+        return self.label + " (unrewarded)" * ("+" in self.label and not self.rewards)
+
 
 class Timing(NamedTuple):
     """The settings of a whole design."""

@@ -1,0 +1,132 @@
+"""The figures of a conditioning experiment: learning over trials. Dopamine within them is in `report.dopamine`."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from caudate.experiment.conditioning.course import Course
+from caudate.experiment.conditioning.result import Conditioning
+from caudate.report.circuits import of_conditioning
+from caudate.report.dopamine import dopamine_plots, group_panels, line_styles
+from caudate.report.panels import panels_size
+from caudate.report.plot import Plot
+from caudate.report.style import BLUE, GREY, PALE, shortened
+
+_MOST_GROUPS, _MOST_LINES, _MOST_POINTS = 12, 12, 2000
+Lines = dict[str, tuple[np.ndarray, np.ndarray]]
+
+
+def plots(result: Conditioning) -> Iterator[Plot]:
+    groups = list(result.courses)[:_MOST_GROUPS]
+    size = (6.4, 3.2) if len(groups) == 1 else panels_size(len(groups))
+
+    def by_trial(name: str, caption: str, lines: Callable[[list[Course]], Lines], label: str) -> Plot:
+        draw = partial(_draw_panels, result=result, groups=groups, lines=lines, label=label)
+        return Plot(name, caption + " Grey lines part the phases.", draw, size)
+
+    caption = "Each cue's strength after each trial: the reward that it predicts on its own, just as it ends."
+    strengths = by_trial("strengths", caption, _strengths, "Strength")
+    if all(runs[0].pace == "trial" for runs in result.courses.values()):
+        yield strengths
+    else:
+        first, *others = dopamine_plots(result, groups)
+        yield from (first, strengths, *others)
+    caption = "The prediction error as each cue comes on, and at the outcome, trial by trial."
+    yield by_trial("errors", caption, _errors, "Prediction error")
+    caption = "The conditioned response on each type of trial, by group."
+    yield Plot("responses", caption, partial(_draw_responses, result=result, groups=groups))
+    yield from of_conditioning(result)
+    for group in groups:
+        if (course := result.courses[group][0]).has_channels and course.session.cues:
+            cue = course.session.cues[0]
+            caption = (
+                f"The reward after {cue} at which each channel's error is 0, and the rewards decoded from them all."
+            )
+            yield Plot(
+                "distribution", caption, partial(_draw_channels, result=result, group=group, cue=cue), (6.4, 2.8)
+            )
+            break
+
+
+def _strengths(runs: list[Course]) -> Lines:
+    means = np.mean([course.readout.strengths for course in runs], axis=0)
+    return {cue: (np.arange(1, len(means) + 1), line) for cue, line in zip(runs[0].session.cues, means.T, strict=True)}
+
+
+def _errors(runs: list[Course]) -> Lines:
+    cues = [] if runs[0].pace == "trial" else runs[0].session.cues[:_MOST_LINES]
+    lines = {cue: _mean_where_defined([_at_onset(course, cue) for course in runs]) for cue in cues}
+    return lines | {"outcome": _mean_where_defined([each.at_outcome(each.readout.errors[:, 0]) for each in runs])}
+
+
+def _at_onset(course: Course, name: str) -> np.ndarray:
+    column = course.session.design.column
+    steps = course.session.each(lambda kind: next((column(cue.on) for cue in kind.cues if cue.name == name), -1))
+    return np.where(steps >= 0, course.dopamine[np.arange(len(steps)), steps], np.nan)
+
+
+def _mean_where_defined(rows: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    """The trials that some run has a number for, and their means."""
+    defined = np.flatnonzero(~np.isnan(rows).all(axis=0))
+    return defined + 1, np.nanmean(np.array(rows)[:, defined], axis=0)
+
+
+def _draw_panels(
+    figure: Figure, result: Conditioning, groups: list[str], lines: Callable[[list[Course]], Lines], label: str
+) -> None:
+    found = {group: lines(result.courses[group]) for group in groups}
+    names = list(dict.fromkeys(name for each in found.values() for name in each))[:_MOST_LINES]
+    drawn = {}
+    for group, axes in group_panels(figure, groups).items():
+        _frame(axes, result.courses[group][0])
+        for name, style in zip(names, line_styles(len(names)), strict=True):
+            if name in found[group]:
+                drawn[shortened(name)] = _draw_line(axes, *found[group][name], **style)
+    if drawn:
+        figure.legend(list(drawn.values()), list(drawn), loc="outside right upper")
+    figure.supxlabel("Trial")
+    figure.supylabel(label)
+
+
+def _draw_responses(figure: Figure, result: Conditioning, groups: list[str]) -> None:
+    axes, lines = figure.add_subplot(), {}
+    _frame(axes, result.courses[groups[0]][0])
+    for group in groups:
+        runs = result.courses[group]
+        labels = [course.session.each(lambda kind: kind.label) for course in runs]
+        for label in list(dict.fromkeys(labels[0]))[:_MOST_LINES]:
+            rows = [np.where(own == label, course.responses, np.nan) for own, course in zip(labels, runs, strict=True)]
+            lines[f"{shortened(group)}: " * (len(groups) > 1) + shortened(label)] = _mean_where_defined(rows)
+    names = list(lines)[:_MOST_LINES]
+    drawn = [_draw_line(axes, *lines[name], **each) for name, each in zip(names, line_styles(len(names)), strict=True)]
+    figure.legend(drawn, names, loc="outside right upper")
+    axes.set(xlabel="Trial", ylabel="Response")
+
+
+def _draw_line(axes: Axes, trials: np.ndarray, numbers: np.ndarray, **style: Any) -> Any:
+    """A long line is drawn as the means of its stretches."""
+    starts = np.arange(0, len(trials), max(1, len(trials) // _MOST_POINTS))
+    sizes = np.diff(starts, append=len(trials))
+    x, y = (np.add.reduceat(each, starts) / sizes for each in (trials, numbers))
+    return axes.plot(x, y, marker="o" if len(x) <= 5 else None, **style)[0]
+
+
+def _frame(axes: Axes, course: Course) -> None:
+    axes.axhline(0, color=PALE, linewidth=0.8)
+    for last in np.flatnonzero(np.diff(course.session.phases))[:100]:
+        axes.axvline(last + 1.5, color=GREY, linewidth=0.5)
+    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+
+
+def _draw_channels(figure: Figure, result: Conditioning, group: str, cue: str) -> None:
+    cells, rewards = figure.subplots(1, 2)
+    cells.scatter(*result.courses[group][0].channels(cue), 8, BLUE)
+    cells.set(xlabel="Optimism, α+ / (α+ + α−)", ylabel="Reversal point", xlim=(0, 1))
+    samples = result.decode(cue, group)
+    rewards.hist(samples, 30, weights=np.full(len(samples), 1 / len(samples)), color=BLUE)
+    rewards.set(xlabel="Decoded reward", ylabel="Probability")
