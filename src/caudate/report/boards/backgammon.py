@@ -74,8 +74,8 @@ class BackgammonMatch(Match):
     def _legal_steps(self, path: list[Step]) -> list[Step]:
         return self.game.legal_steps(self.now.state, self.now.roll, self.played + path)
 
-    def _holds_dice(self) -> bool:
-        return self.setup.position is not None and read_position(self.setup.position)[1] is not None
+    def _given_dice(self) -> str | None:
+        return self.setup.dice or (self.setup.position and read_position(self.setup.position)[1])
 
     def _begin(self, state: np.ndarray, roll: int, yours: bool) -> None:
         self.clicks = []

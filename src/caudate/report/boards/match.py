@@ -149,14 +149,13 @@ class Match:
         return np.random.default_rng([self.settings.seed or 0, purpose, len(self.turns)])
 
     def _opening(self) -> tuple[np.ndarray, int]:
-        game, position, dice = self.game, self.setup.position, self.setup.dice
+        game, position = self.game, self.setup.position
         roll = int(game.roll(1, self._chance(_DICE), opening=position is None)[0])
-        if dice is None and game.write_roll(roll) and not self._holds_dice():
-            dice = game.write_roll(roll)
+        dice = self._given_dice() or game.write_roll(roll) or None
         return game.read_turn(game.write(game.starts(1)[0]) if position is None else position, dice)
 
-    def _holds_dice(self) -> bool:
-        return False
+    def _given_dice(self) -> str | None:
+        return self.setup.dice
 
     def _begin(self, state: np.ndarray, roll: int, yours: bool) -> None:
         game, moves, states = self.game, [], []

@@ -8,8 +8,8 @@ from caudate.report.boards.match import Match
 
 class TicTacToeMatch(Match):
     def picture(self) -> dict[str, Any]:
-        state = self.now.state
-        x_to_move = self.game.write(state).count("X") == self.game.write(state).count("O")
+        state, marks = self.now.state, self.game.write(self.now.state)
+        x_to_move = marks.count("X") == marks.count("O")
         return {
             "yourMark": "X" if x_to_move == self.now.yours else "O",
             "lines": LINES[state[LINES].sum(axis=1) == -3].tolist(),

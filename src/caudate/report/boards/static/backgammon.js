@@ -101,7 +101,7 @@ export function createBoard(root, act) {
     const label = `${landing ? "Move to" : "Pick up from"} ${name}`;
     return svg("g", { class: `place ${kind}`, "data-place": place, role: "button", "aria-label": label, ...pressable(action) },
       svg("rect", { x: cx - POINT / 2, y: place <= 12 ? MIDDLE : EDGE, width: POINT, height: MIDDLE - EDGE }),
-      svg("circle", { cx, cy, r: landing ? RADIUS - 3 : RADIUS + 1 }));
+      svg("circle", { cx, cy, r: landing ? RADIUS - 3 : RADIUS + 2 }));
   }
 
   function hold(place) {
@@ -144,7 +144,7 @@ export function createBoard(root, act) {
     prompt({ board, roll }) {
       const rolled = `You rolled ${[...roll].join("–")}.`;
       if (board.paths.length === 0) return [rolled, "There is no legal move."];
-      return [rolled, board.yours[BAR] ? "Enter from the bar." : "Click a chequer, then where it goes."];
+      return [rolled, board.yours[BAR] ? "Enter from the bar." : "Click a chequer, then a point."];
     },
     margin: (points) => ["1 point.", "A gammon: 2 points.", "A backgammon: 3 points."][points - 1],
   };

@@ -87,7 +87,7 @@ function hintRow({ move, win, equity, plies }, rank) {
   const shallow = plies < view.settings.plies;
   const preview = () => board.preview(rank);
   const attributes = { onmouseenter: preview, onfocus: preview, onmouseleave: () => board.preview(0) };
-  if (shallow) Object.assign(attributes, { class: "shallow", title: "Judged without look-ahead" });
+  if (shallow) Object.assign(attributes, { class: "faint", title: "Judged without look-ahead" });
   return html("tr", { ...attributes, ...pressable(() => act("move", { move })) },
     html("td", { class: "name" }, board.name(move)),
     html("td", {}, percent(win)),
@@ -100,7 +100,7 @@ function historyRow({ yours, roll, move, best, value, loss, error }) {
     html("td", { class: `name by ${yours ? "yours" : "theirs"}` }, html("i", {}, roll), board.name(move)),
     html("td", {}, signed(value)),
     html("td", { class: loss > 0.08 ? "blunder" : "" }, lost ? loss.toFixed(3) : ""),
-    html("td", { class: error < 0 ? "dip" : "burst" }, signed(error, 2)));
+    html("td", { class: error <= -0.005 ? "dip" : error >= 0.005 ? "burst" : "faint" }, signed(error, 2)));
 }
 
 $("new").onclick = () => {

@@ -2,8 +2,8 @@
 
 import { $, range, signed, svg } from "./draw.js";
 
-const LEFT = 74, RIGHT = 44, SAMPLES = 12;
-const EXPLANATION = "a burst when a move turns out better for its side than it expected, a dip when worse";
+const LEFT = 74, RIGHT = 36, SAMPLES = 12;
+const EXPLANATION = "A burst: things went better for your opponent than expected. A dip: worse.";
 
 // The shape of one transient over the time of one move: a quick rise to 1, and a slower fall.
 const transient = (time) => (6 * time) ** 2 * Math.exp(2 - 12 * time);
@@ -11,7 +11,7 @@ const limit = (numbers, least) => Math.max(least, ...numbers.map((number) => Mat
 
 export function drawTrace({ game, expected, history }, nameOf) {
   const { width, height } = $("trace").getBoundingClientRect();
-  const slot = (width - LEFT - RIGHT) / Math.max(history.length, game === "backgammon" ? 20 : 9);
+  const slot = Math.max(0, width - LEFT - RIGHT) / Math.max(history.length, game === "backgammon" ? 20 : 9);
   const x = (move) => LEFT + move * slot;
   const errors = history.map((turn) => turn.error);
 
@@ -25,7 +25,8 @@ export function drawTrace({ game, expected, history }, nameOf) {
       svg("line", { x1: LEFT, x2: width - RIGHT, y1: middle, y2: middle }),
       half("dip", middle), half("burst", middle - reach - 2),
       ...labels.map((label, row) => svg("text", { y: middle - 3 + 14 * row }, label)),
-      ...[most, -most].map((tick) => svg("text", { class: "tick", x: width, y: y(0.85 * tick) + 4 }, signed(tick, 1))));
+      svg("line", { x1: width - RIGHT, x2: width - RIGHT, y1: y(most), y2: y(-most) }),
+      svg("text", { class: "tick", x: width, y: middle + 4 }, `±${most.toFixed(1)}`));
   }
 
   function column({ yours, roll, move, error }, number) {
@@ -42,7 +43,7 @@ export function drawTrace({ game, expected, history }, nameOf) {
   $("trace").replaceChildren(
     ...history.map(column),
     lane("expected", ["expected", "points, V"], 0.18 * height, 0.16 * height, limit(expected, 1), steps),
-    lane("error", ["prediction", "error, δ"], 0.66 * height, 0.27 * height, limit(errors, 0.2), signal),
+    lane("error", ["prediction", "error, δ"], 0.67 * height, 0.25 * height, limit(errors, 0.2), signal),
   );
   $("trace").onpointerleave = () => ($("reading").textContent = EXPLANATION);
   $("reading").textContent = EXPLANATION;
