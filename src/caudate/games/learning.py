@@ -13,7 +13,9 @@ from caudate.networks.perceptron import Network, copy_network, random_network, w
 from caudate.networks.soap import Soap
 from caudate.networks.traces import blank_traces
 
-_GAMES_PER_ROUND = 100
+_GAMES_PER_ROUND = 50
+_WORK_PER_THREAD = 10**7  # Turns times weights; any less is done sooner than it is shared out.
+_MOST_MOMENTUM = 0.7  # With more, bootstrapped values begin to swing.
 _WARM_UP_STEPS = 50
 _WEIGHT_DECAY = 0.03
 _SCOUT_IN_TRAINING = 300  # Steps before the scout is trusted.
@@ -25,15 +27,23 @@ class Online:
 
     def __init__(self, game: Game, recipe: Recipe, network: Network, seed: int) -> None:
         self.game, self.recipe, self.network = game, recipe, network
-        self.memory: dict[str, np.ndarray] = {}
+        self.memory = {"velocity": np.zeros_like(network.weights)}
 
     def step(self, steps: int, rate: float, games_left: int, generator: np.random.Generator, workers: int) -> int:
         """Learn for a moment, and count the games that ended."""
-        shares = split(min(games_left, _GAMES_PER_ROUND * workers), workers)
+        # Copies drift apart fastest at first, so the first rounds are short.
+        shares = split(min(games_left, min(1 + steps // 8, _GAMES_PER_ROUND) * workers), workers)
         jobs = [(len(share), rate, generator.bit_generator.random_raw(4)) for share in shares]
         changes = parallel_map(lambda job: self._play(*job), jobs, workers=workers)
-        # The mean change is less noisy than one worker's, and bears a longer step; twice as long would be unstable.
-        self.network.weights[:] += min(len(jobs) ** 0.5, 1.5) * np.mean(changes, axis=0)
+        # Adding the changes would overshoot where each copy has already arrived. Their mean does not, and momentum
+        # brings it up to their sum wherever they keep pulling one way (Chen & Huo, 2016).
+        mean, momentum, velocity = (
+            np.mean(changes, axis=0),
+            min(1 - 1 / len(jobs), _MOST_MOMENTUM),
+            self.memory["velocity"],
+        )
+        velocity[:] = momentum * velocity + mean
+        self.network.weights[:] += momentum * velocity + mean
         return shares[-1].stop
 
     def _play(self, games: int, rate: float, stream: np.ndarray) -> np.ndarray:
@@ -76,12 +86,14 @@ class Batched:
     def step(self, steps: int, rate: float, games_left: int, generator: np.random.Generator, workers: int) -> int:
         """Learn for a moment, and count the games that ended."""
         states, waiting = self._next_batch(steps, games_left, workers)
-        parts = np.array_split(states, min(workers, len(states)))
+        turns = len(states) * (1 if steps < self.recipe.sampled_steps else len(self.game.roll_chances))
+        threads = max(1, min(workers, len(states), turns * len(self.network.weights) // _WORK_PER_THREAD))
+        parts = np.array_split(states, threads)
         jobs = list(zip(parts, generator.spawn(len(parts)), strict=True))
-        lessons = parallel_map(lambda job: self._play(steps, *job), jobs, workers=workers)
+        lessons = parallel_map(lambda job: self._play(steps, *job), jobs, workers=threads)
         rate *= min(1, (steps + 1) / _WARM_UP_STEPS)
         for index, optimiser in enumerate(self._optimisers.values()):
-            optimiser.step(np.sum([lesson.descents[index] for lesson in lessons], axis=0), rate, _WEIGHT_DECAY, workers)
+            optimiser.step(np.sum([lesson.descents[index] for lesson in lessons], axis=0), rate, _WEIGHT_DECAY, threads)
         moved = np.concatenate([lesson.next_states for lesson in lessons])
         going_on = self.game.unfinished(moved)
         self.memory["states"] = np.concatenate([waiting, moved[going_on]])
@@ -93,9 +105,11 @@ class Batched:
         New games join a few at a time, so that a batch holds every stage of play. The queue slowly grows to many
         batches, so that one step's positions are unlike the last's.
         """
-        states, wanted = self.memory["states"], self.recipe.batch * max(1, workers // 2)
+        states, wanted = self.memory["states"], self.recipe.batch
         if steps < self.recipe.sampled_steps:
             wanted += 3 * wanted * steps // self.recipe.sampled_steps
+        elif self._scout is not None:
+            wanted *= max(1, workers // 4)  # Or many workers would mostly wait for the optimiser.
         queue = min(wanted + wanted * steps // 1000, 16 * wanted, max(wanted, games_left // 8), games_left)
         joining = self.game.starts(max(0, min(queue - len(states), wanted // 8 + 1)))
         return np.split(np.concatenate([joining, states]), [wanted])

@@ -1,9 +1,11 @@
 """Loading a user's game. Compiled code checks nothing, so its rules first play some games as plain Python."""
 
 import inspect
+import re
 from typing import Any
 
 import numpy as np
+from numba.core.errors import NumbaError
 
 from caudate.core.errors import InputError
 from caudate.core.plugins import blaming, load_object
@@ -28,9 +30,20 @@ def own_game(source: Any) -> Game:
         generator = np.random.default_rng(0)
         for _ in range(_TRIAL_GAMES):
             _try_game(game, generator)
+        _compile(game)
+    return game
+
+
+def _compile(game: Game) -> None:
+    try:
         game.encoded(game.moves(game.starts(1)[0]), game.inputs[0])
         game.results(game.starts(1))
-    return game
+    except NumbaError as error:
+        place = re.findall(r'File "[^"]*", line \d+', str(error))[:1]
+        raise InputError(
+            f"the rules cannot be compiled{''.join(f' ({each})' for each in place)}; they may use only numbers, loops, "
+            "the arrays that they are given and functions marked with @rule"
+        ) from error
 
 
 def _try_game(game: Game, generator: np.random.Generator) -> None:

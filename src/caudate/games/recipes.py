@@ -43,12 +43,15 @@ class Recipe:
             if _ONLY_FOR.get(name, self.method) == self.method and name not in ("games", "method")
         }
 
-    def changed(self, params: Mapping[str, Any]) -> "Recipe":
+    def changed(self, params: Mapping[str, Any], presets: Mapping[str, "Recipe"]) -> "Recipe":
         changes = {}
         for given, value in params.items():
             name = "lambda" if given in ("lam", "λ") else given
             if _ONLY_FOR.get(name, self.method) != self.method:
-                raise InputError(f"{name} is a setting of {_ONLY_FOR[name]} learning, and this preset is {self.method}")
+                advice = [f"; try --preset {key}" for key, other in presets.items() if other.method != self.method]
+                raise InputError(
+                    f"{name} belongs to {_ONLY_FOR[name]} learning, not {self.method}{''.join(advice[:1])}"
+                )
             if name not in self.settings():
                 raise unknown_name("setting", name, self.settings())
             changes["lam" if name == "lambda" else name] = _checked(name, value)

@@ -47,8 +47,8 @@ class TicTacToe(Game):
 
     def presets(self, seconds: float) -> dict[str, Recipe]:
         return {
-            "default": Recipe(hidden=(64, 32), alpha=0.01, explore=0.8, games=60_000),
-            "online": Recipe("online", (128,), "sigmoid", alpha=0.5, explore=0.8, hold=0.7, games=1_000_000),
+            "default": Recipe(hidden=(96, 48), alpha=0.02, explore=0.9, games=120_000),
+            "online": Recipe("online", (128,), "sigmoid", alpha=0.5, explore=0.8, hold=0.7, games=500_000),
         }
 
     def read(self, position: str) -> np.ndarray:

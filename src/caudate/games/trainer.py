@@ -26,13 +26,14 @@ from caudate.games.recipes import Recipe
 from caudate.games.records import read_games
 from caudate.games.training import Check, Training
 from caudate.games.yardsticks import yardstick
+from caudate.networks.checkpoints import check_same_run, checkpoint_of, resume
 from caudate.networks.files import load_network, save_network
 from caudate.networks.perceptron import Network, random_network
 
 File = str | os.PathLike[str]
 CHECKS = 20
 SECONDS_PER_CHECKPOINT = 20.0
-_GAMES_PER_SECOND = 500  # Roughly, to fit a preset to a budget of games.
+_GAMES_PER_SECOND = 300  # Roughly, to fit a preset to a budget of games.
 
 
 def self_play(
@@ -58,7 +59,7 @@ def self_play(
     rules, workers = load_game(game), worker_count(workers)
     budget = _budget(games, seconds)
     usual = _preset(rules, preset, budget, workers)
-    recipe = usual.changed(params or {})
+    recipe = usual.changed(params or {}, rules.presets(0))
     changed = {name: value for name, value in recipe.settings().items() if value != usual.settings()[name]}
     settings = {"game": rules.name, "preset": preset, "params": recipe.settings(), "changed": changed}
     settings |= {"seed": check_count("seed", seed, low=0), "start": _name(start), "expert": _name(expert)}
@@ -67,7 +68,7 @@ def self_play(
     recorded = None if expert is None else read_games(rules, expert)
     run = _Run(rules, recipe, network, settings | (budget or {"games": recipe.games}) | {"workers": workers}, path)
     with threadpool_limits(1):
-        if not run.resume(overwrite) and recorded is not None:
+        if not resume(run.checkpoint, run.restore, overwrite) and recorded is not None:
             imitate(rules, network, recorded, seed)
         training = run.finish(watch)
     if path is not None:
@@ -75,10 +76,6 @@ def self_play(
         training.save_network(path)
         checkpoint_of(path).unlink(missing_ok=True)
     return training
-
-
-def checkpoint_of(path: Path) -> Path:
-    return path.with_name(f"{path.name}.checkpoint")
 
 
 def _name(file: File | None) -> str | None:
@@ -135,7 +132,7 @@ class _Run:
         measure = yardstick(self.player.game)
         with progress("Playing", 1.0) as advance, _interrupts_held() as interrupted:
             advance(self.done)
-            began, saved, due = time.perf_counter() - self.seconds, -math.inf, 0.0
+            began, saved, due = None, -math.inf, 0.0
             while True:
                 if self.done >= due:
                     due = min((math.floor(self.done * CHECKS + 1e-9) + 1) / CHECKS, 1)
@@ -145,6 +142,7 @@ class _Run:
                     return Training(self.settings, self.player, self.checks, self.games)
                 before = self.done
                 self._step()
+                began = began or time.perf_counter() - self.seconds  # The first step may have had to compile.
                 self.seconds = time.perf_counter() - began
                 advance(self.done - before)
                 if (stopping := interrupted.is_set()) or self.seconds - saved >= self._checkpoint_gap():
@@ -172,25 +170,10 @@ class _Run:
             notes = {"game": self.player.game.name, "settings": self.settings, "run": counts}
             save_network(self.checkpoint, self.player.network, notes, self.learner.memory)
 
-    def resume(self, overwrite: bool) -> bool:
-        """Go on from the checkpoint, if there is one. The budget and the workers may have changed, and nothing else."""
-        if not (self.checkpoint and self.checkpoint.exists()):
-            return False
-        try:
-            self._restore(self.checkpoint)
-        except InputError as error:
-            if overwrite:
-                return False
-            raise InputError(f"{error}; pass --overwrite (overwrite=True in Python) to start afresh") from None
-        return True
-
-    def _restore(self, checkpoint: Path) -> None:
+    def restore(self, checkpoint: Path) -> None:
+        """The budget and the workers may have changed, and nothing else."""
         network, notes, memory = load_network(checkpoint)
-        if "run" not in notes:
-            raise InputError(f"{checkpoint} is not a checkpoint")
-        for name in ("game", "preset", "params", "seed", "start", "expert"):
-            if (earlier := notes["settings"][name]) != self.settings[name]:
-                raise InputError(f"{checkpoint} holds an unfinished run with {name} {earlier}")
+        check_same_run(checkpoint, notes, self.settings, ("game", "preset", "params", "seed", "start", "expert"))
         if not np.array_equal(network.sizes, self.player.network.sizes):
             raise InputError(f"{checkpoint} holds an unfinished run with a network of another size")
         self.player.network.weights[:] = network.weights

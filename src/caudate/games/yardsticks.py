@@ -38,7 +38,7 @@ def _against_minimax(game: Game) -> Yardstick:
         moves = player.choose(states, np.zeros(len(states), np.int64), np.random.default_rng(0))
         return float(np.mean([move.tobytes() in good for move, good in zip(moves, best.values(), strict=True)]))
 
-    return Yardstick(f"of all {len(best):,} positions played perfectly", score)
+    return Yardstick(f"share of all {len(best):,} positions played perfectly", score)
 
 
 def _against_shipped(game: Game) -> Yardstick:

@@ -12,7 +12,7 @@ from caudate.networks.perceptron import LANES, LINEAR, RELU, SIGMOID, Network, W
 
 # As many running sums as stay in registers.
 _WIDE = 128 if get_host_cpu_features().get("avx512f") else 64
-_MEDIUM = _WIDE // 2
+_MEDIUM = 64 if _WIDE == 128 else LANES
 _LANE_NUMBERS = np.arange(LANES, dtype=np.int32)
 
 
@@ -82,8 +82,8 @@ def forward(network: Network, work: Workspace, rows: int, alike: bool) -> None:
     """
     depth = len(network.sizes) - 1
     for layer in range(depth):
-        if layer > 0 and network.hidden == SIGMOID:
-            _sum_densely(network, work, layer, rows)
+        if layer > 0 and rows > 1:
+            _sum_in_fours(network, work, layer, rows)
         else:
             _sum_sparsely(network, work, layer, rows, alike and layer == 0)
         activation = network.output if layer == depth - 1 else network.hidden
@@ -110,20 +110,43 @@ def _sum_sparsely(network: Network, work: Workspace, layer: int, rows: int, alik
 
 
 @rule
-def _sum_densely(network: Network, work: Workspace, layer: int, rows: int) -> None:
-    """Sigmoid units are never zero. Four rows share each load of the weights; the last row stands in for any missing."""
-    size, width, stride = network.sizes[layer], padded(network.sizes[layer + 1]), work.units.shape[1]
+def _sum_in_fours(network: Network, work: Workspace, layer: int, rows: int) -> None:
+    """Hidden units are mostly active together, so four rows share each load of the weights. The last fills any gap."""
+    size, stride = network.sizes[layer], work.units.shape[1]
     for first in range(0, rows, 4):
         block = first, min(first + 1, rows - 1), min(first + 2, rows - 1), min(first + 3, rows - 1)
-        for column in range(0, width, LANES):
-            a = b = c = d = load(network.weights, network.offsets[layer] + size * width + column, LANES)
-            for unit in range(size):
-                weights = load(network.weights, network.offsets[layer] + unit * width + column, LANES)
-                below = np.uint64(work.columns[layer] + unit)
-                a, b = a + weights * work.units[block[0], below], b + weights * work.units[block[1], below]
-                c, d = c + weights * work.units[block[2], below], d + weights * work.units[block[3], below]
+        count = 0
+        for unit in range(0, size, LANES):
+            bits = 0
+            for row in block:
+                bits |= bits_differing(load(work.units, row * stride + work.columns[layer] + unit, LANES), 0)
+            bits &= (1 << min(size - unit, LANES)) - 1
+            store(work.active, count, pack(load(_LANE_NUMBERS, 0, LANES) + unit, bits))
+            count += count_bits(bits)
+        done = _add_medium_to_four(network, work, layer, block, count, np.int64(0))
+        _add_narrow_to_four(network, work, layer, block, count, done)
+
+
+def _block_adder(span: int) -> Callable[..., int]:
+    @rule
+    def add_to_four(network: Network, work: Workspace, layer: int, block: Any, count: int, done: int) -> int:
+        width, matrix, units = padded(network.sizes[layer + 1]), network.offsets[layer], work.units
+        while done + span <= width:
+            a = b = c = d = load(network.weights, matrix + network.sizes[layer] * width + done, span)
+            for k in range(count):
+                weights = load(network.weights, matrix + work.active[k] * width + done, span)
+                unit = np.uint64(work.columns[layer] + work.active[k])
+                a, b = a + weights * units[block[0], unit], b + weights * units[block[1], unit]
+                c, d = c + weights * units[block[2], unit], d + weights * units[block[3], unit]
             for row, sums in zip(block, (a, b, c, d)):  # noqa: B905
-                store(work.units, row * stride + work.columns[layer + 1] + column, sums)
+                store(units, row * units.shape[1] + work.columns[layer + 1] + done, sums)
+            done += span
+        return done
+
+    return add_to_four
+
+
+_add_medium_to_four, _add_narrow_to_four = _block_adder(_MEDIUM), _block_adder(LANES)
 
 
 @rule(inline=False)

@@ -12,6 +12,7 @@ _MOMENTUM = 0.9
 _MEMORY = 0.99
 _STEPS_PER_SAMPLE = 4
 _STEPS_PER_TURN = 100
+_WEIGHTS_WORTH_THREADS = 50_000
 
 
 class Soap:
@@ -35,14 +36,18 @@ class Soap:
         steps = int(self.memory["steps"][0])
         self.network.weights[:] *= 1 - rate * decay
         jobs = list(zip(layers(self.network), layers(self.network, descent), self._layers, strict=True))
-        parallel_map(lambda job: _step_layer(*job, steps, rate), jobs, workers=workers)
+        parallel_map(
+            lambda job: _step_layer(*job, steps, rate),
+            jobs,
+            workers=workers if len(descent) > _WEIGHTS_WORTH_THREADS else 1,
+        )
 
 
 def _step_layer(weights: np.ndarray, slope: np.ndarray, kept: dict[str, np.ndarray], steps: int, rate: float) -> None:
     if steps % _STEPS_PER_SAMPLE == 1:
         kept["left_spread"] += (1 - _MEMORY) * (slope @ slope.T - kept["left_spread"])
         kept["right_spread"] += (1 - _MEMORY) * (slope.T @ slope - kept["right_spread"])
-    if steps % _STEPS_PER_TURN == 0 or steps in (10, 30):
+    if steps % _STEPS_PER_TURN == 0 or steps in (1, 10, 30):
         _turn_axes(kept)
     turned = kept["left"].T @ slope @ kept["right"]
     kept["mean"] += (1 - _MOMENTUM) * (turned - kept["mean"])

@@ -16,7 +16,7 @@ from caudate.games.recipes import Recipe
 
 _SIDE = [{6: 5, 8: 3, 13: 5, 24: 2}.get(point, 0) for point in range(1, BAR + 1)]
 _DICE = [(high, low) for high, low in ROLLS.tolist()]
-_TURN = re.compile(rf"(?<![\d/])(\d-?\d)\s*:((?:[ \t,]*{notation.WRITTEN_PATH})*)", re.IGNORECASE)
+_TURN = re.compile(rf"(?<![\w/])(\d-?\d):((?:[ \t,]*{notation.WRITTEN_PATH})*)", re.IGNORECASE)
 
 
 class Backgammon(Game):
@@ -38,7 +38,7 @@ class Backgammon(Game):
         large = replace(medium, hidden=(640, 320, 128), batch=512, alpha=0.001, hold=0.5, thrift=4e-6)
         return {
             "default": small if seconds < 30 else medium if seconds < 1000 else large,
-            "td-gammon": Recipe("online", (80,), "sigmoid", features=False, alpha=0.1, explore=0, games=300_000),
+            "td-gammon": Recipe("online", (80,), "sigmoid", features=False, alpha=0.5, explore=0, games=300_000),
         }
 
     def read(self, position: str) -> np.ndarray:

@@ -6,4 +6,9 @@ SECTIONS = [
     "prediction",
     "control",
     "bandits",
+    "dopamine",
+    "circuits",
+    "fitting",
+    "deep",
+    "games",
 ]

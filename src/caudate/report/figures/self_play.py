@@ -1,0 +1,27 @@
+"""The figure of self-play: strength against games played."""
+
+from collections.abc import Iterator
+from functools import partial
+from textwrap import fill
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import StrMethodFormatter
+
+from caudate.games.training import Training
+from caudate.report.plot import Plot
+
+
+def plots(training: Training) -> Iterator[Plot]:
+    caption = "The network's strength as it plays itself. The judge has no part in its training."
+    yield Plot("strength", caption, partial(_draw_strength, training=training))
+
+
+def _draw_strength(figure: Figure, training: Training) -> None:
+    games, _, strength, measure = zip(*training.checks, strict=True)
+    axes = figure.subplots()
+    axes.plot(games, strength, marker="o", clip_on=False)
+    axes.set(xlabel="Games of self-play", ylabel=fill(f"{measure[0][0].upper()}{measure[0][1:]}", 40))
+    axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    if min(strength) > 0 and max(strength) > 10 * min(strength):
+        axes.set_yscale("log")
+    axes.grid(axis="y")
