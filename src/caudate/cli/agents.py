@@ -54,7 +54,7 @@ def _trainer(method: str, description: str) -> Callable[..., Any]:
         ] = None,
         overwrite: Overwrite = False,
         as_json: Json = False,
-    ) -> "Result":
+    ) -> object:
         options: dict[str, Any] = {"params": assignments(settings), "preset": preset, "expert": expert}
         options |= {"task_settings": assignments(task_settings, "--task-set"), "network": network, "device": device}
         options |= {"steps": steps, "target": target, "check_every": check_every, "check_episodes": check_episodes}

@@ -14,7 +14,7 @@ from caudate.deep.arena import Stretch
 from caudate.deep.method import Builder, Sizes
 from caudate.deep.policy_search import PolicySearch
 
-_MOST_FULL = 200  # Weights. Beyond this only their variances are adapted (Ros & Hansen, 2008), at far less cost.
+_MOST_FULL = 50  # Weights. Beyond this only their variances are adapted (Ros & Hansen, 2008), at far less cost.
 
 
 class Evolution(PolicySearch):
@@ -30,7 +30,7 @@ class Evolution(PolicySearch):
     sigma = Parameter(0.5, 1e-9, 1e3, "the cloud's first SD")
 
     usual_steps = {"vector": 1_000_000, "state": 1_000_000, "grid": 2_000_000, "screen": 10_000_000}
-    suited = {"state": {"episodes": 10}, "grid": {"sigma": 0.05}, "screen": {"sigma": 0.02}}
+    suited = {"state": {"population": 32, "episodes": 16}, "grid": {"sigma": 0.05}, "screen": {"sigma": 0.02}}
 
     def prepare(self, build: Builder, expert: Sequence[Stretch]) -> None:
         super().prepare(build, expert)

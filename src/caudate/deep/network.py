@@ -13,6 +13,7 @@ from caudate.core.errors import check_memory, import_extra, unknown_name
 from caudate.core.plugins import load_object, names_python_file
 from caudate.deep.senses import Senses
 from caudate.networks.adam import adam_step
+from caudate.networks.minibatch import backward_by_unit
 from caudate.networks.perceptron import (
     Network,
     Workspace,
@@ -22,7 +23,7 @@ from caudate.networks.perceptron import (
     random_network,
     workspace,
 )
-from caudate.networks.propagation import backward, forward
+from caudate.networks.propagation import forward
 
 KINDS = ("perceptron", "convolutional")
 
@@ -98,9 +99,15 @@ def _forward(network: Network, work: Workspace, rows: int) -> None:
 
 @kernel
 def _learn(
-    network: Network, work: Workspace, rows: int, descent: np.ndarray, moments: np.ndarray, steps: int, rate: float
+    network: Network,
+    work: Workspace,
+    starts: np.ndarray,
+    descent: np.ndarray,
+    moments: np.ndarray,
+    steps: int,
+    rate: float,
 ) -> None:
-    backward(network, work, rows, descent, 0.0)
+    backward_by_unit(network, work, len(starts), descent, starts)
     adam_step(network.weights, descent, moments, steps, rate)
 
 
@@ -118,6 +125,7 @@ class Perceptron(Approximator):
         self._work = work = workspace(self.network, rows)
         last = slice(work.columns[-2], work.columns[-2] + sizes[-1])
         self._inputs, self._outputs, self._errors = work.units[:, : sizes[0]], work.units[:, last], work.errors[:, last]
+        self._starts = np.zeros(rows, np.int64)
         self._first_inputs, self._first_outputs = self._inputs[0], self._outputs[0]
 
     @functools.cached_property
@@ -126,7 +134,7 @@ class Perceptron(Approximator):
 
     @functools.cached_property
     def _learn(self) -> Callable[..., Any]:
-        return prepared(_learn, self.network, self._work, 1, self._descent, self._moments, 1, 0.0)
+        return prepared(_learn, self.network, self._work, self._starts, self._descent, self._moments, 1, 0.0)
 
     def outputs(self, inputs: np.ndarray, *, learning: bool = False) -> np.ndarray:
         if (rows := len(inputs)) > len(self._inputs):
@@ -143,7 +151,9 @@ class Perceptron(Approximator):
     def learn(self, errors: np.ndarray, rate: float) -> None:
         self._errors[: len(errors)] = errors
         self._steps += 1
-        self._learn(self.network, self._work, len(errors), self._descent, self._moments, self._steps, rate)
+        self._learn(
+            self.network, self._work, self._starts[: len(errors)], self._descent, self._moments, self._steps, rate
+        )
 
     def weights(self) -> np.ndarray:
         return np.concatenate([matrix.ravel() for matrix in layers(self.network)])

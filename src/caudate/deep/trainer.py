@@ -69,7 +69,7 @@ def train_agent(
     shown = [] if expert is None else read_expert(expert, arena)
     settings = {"method": cls.name, **arena.world.origin, "task_has_name": arena.world.named}
     settings |= {"params": {public_name(name): value for name, value in values.items()}, "seed": seed}
-    settings |= _budget(cls, arena.world, kind, steps, target, check_every, check_episodes)
+    settings |= _budget(cls, arena, kind, steps, target, check_every, check_episodes)
     settings |= {"network": _described(network), "expert": _described(expert)}
     learner = cls(arena, values, settings["steps"], seed)
     learner.prepare(_builder(network, arena.senses, seed, device), shown)
@@ -113,11 +113,14 @@ def _values(
 
 
 def _budget(
-    cls: type[Method], world: World, kind: str, steps: Any, target: Any, every: Any, episodes: Any
+    cls: type[Method], arena: Arena, kind: str, steps: Any, target: Any, every: Any, episodes: Any
 ) -> dict[str, Any]:
-    if steps is None and target is None and world.mdp is None:
-        target = world.threshold
-    steps = check_count("steps", cls.usual_steps[kind] if steps is None else steps)
+    if steps is None and target is None and arena.world.mdp is None:
+        target = arena.world.threshold
+    usual = cls.usual_steps[kind]
+    if kind == "state":
+        usual = usual // 10 if arena.senses.size < 10 else usual * 5 if arena.senses.size > 100 else usual
+    steps = check_count("steps", usual if steps is None else steps)
     usual_gap = max(1, min(steps // 20, max(2500, steps // 80)))
     return {
         "steps": steps,
