@@ -10,6 +10,7 @@ import typer
 
 from caudate.cli.options import Json, Overwrite, Seed, Set, Workers, assignments, count
 from caudate.cli.output import note, reporting, show
+from caudate.cli.study import studying
 
 if TYPE_CHECKING:
     from caudate.core.result import Result
@@ -94,6 +95,7 @@ def hint(
     return load_player(game, path=network, plies=plies).hint(position, dice if roll is None else roll)
 
 
+@studying
 @reporting
 def duel(
     game: Game,

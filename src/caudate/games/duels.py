@@ -13,6 +13,7 @@ from caudate.core.errors import InputError, check_count
 from caudate.core.parallel import heartbeat, parallel_map, split
 from caudate.core.result import Result
 from caudate.core.saving import check_file
+from caudate.core.study import Folder, study
 from caudate.games.catalogue import load_game, load_player, named_player
 from caudate.games.game import Game
 from caudate.games.kernels import UNFINISHED
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
 
 MOST_GAMES = 100_000_000
 _PAIRS_AT_ONCE = 250
+_NO_TURNS = np.zeros(0)
 
 
 class Played(NamedTuple):
@@ -32,7 +34,17 @@ class Played(NamedTuple):
 
     points: np.ndarray
     luck: np.ndarray
-    records: list[list[Turn]]
+    games: np.ndarray = _NO_TURNS
+    """If the turns are recorded, this and the rest have a row for each."""
+    states: np.ndarray = _NO_TURNS
+    rolls: np.ndarray = _NO_TURNS
+    moves: np.ndarray = _NO_TURNS
+
+    def records(self) -> list[list[Turn]]:
+        records: list[list[Turn]] = [[] for _ in range(self.points.size)]
+        for game, *turn in zip(self.games, self.states, self.rolls, self.moves, strict=True):
+            records[game].append(Turn(*turn))
+        return records
 
 
 def play_pairs(
@@ -46,8 +58,7 @@ def play_pairs(
     game, (dice, whims) = first.game, generator.spawn(2)
     states, live = game.starts(2 * pairs), np.arange(2 * pairs)
     points, luck = np.zeros(2 * pairs, np.int64), np.zeros(2 * pairs)
-    records: list[list[Turn]] = [[] for _ in range(2 * pairs * record)]
-    turn = 0
+    turn, recorded = 0, []
     while len(live):
         rolls = game.roll(pairs, dice, opening=turn == 0)[live // 2]
         signs = np.where((live + turn) % 2 == 0, 1, -1)
@@ -57,14 +68,14 @@ def play_pairs(
         for player, own in ((first, signs > 0), (second, signs < 0)):
             if own.any():
                 moved[own] = player.choose(states[own], rolls[own], whims)
-        for row in range(len(live) * record):
-            records[live[row]].append(Turn(states[row], rolls[row], moved[row]))
+        if record:
+            recorded.append((live, states, rolls, moved))
         results = game.results(moved)
         over = results != UNFINISHED
         points[live[over]] = -(signs * results)[over]
         states, live, turn = moved[~over], live[~over], turn + 1
         heartbeat(over.sum() / len(points))
-    return Played(points.reshape(-1, 2), luck.reshape(-1, 2), records)
+    return Played(points.reshape(-1, 2), luck.reshape(-1, 2), *map(np.concatenate, zip(*recorded, strict=True)))
 
 
 def _luck(referee: NetworkPlayer, states: np.ndarray, rolls: np.ndarray) -> np.ndarray:
@@ -86,10 +97,13 @@ def duel(
     remove_luck: bool = False,
     record: str | os.PathLike[str] | None = None,
     overwrite: bool = False,
+    executor: Any = None,
+    resume: Folder = None,
 ) -> Duel:
     """Play `games` games, and write their moves to the file `record`.
 
     `remove_luck` takes off each roll's luck as the shipped network sees it, which narrows the interval without bias.
+    `executor` and `resume` are as for `simulate`.
     """
     rules, seed = load_game(game), check_count("seed", seed, low=0)
     if (games := check_count("games", games, low=4, high=MOST_GAMES)) % 2:
@@ -98,13 +112,15 @@ def duel(
     one, two = named_player(rules, first), named_player(rules, second)
     referee = load_player(rules) if remove_luck else None
     at_once = _PAIRS_AT_ONCE // (25 if any(getattr(player, "plies", 0) for player in (one, two)) else 1)
+    recording, shares = path is not None, split(games // 2, -(-games // 2 // at_once))
 
     def play(pairs: range) -> Played:
-        return play_pairs(one, two, len(pairs), np.random.default_rng([seed, pairs.start]), referee, path is not None)
+        return play_pairs(one, two, len(pairs), np.random.default_rng([seed, pairs.start]), referee, recording)
 
-    parts = parallel_map(play, split(games // 2, -(-games // 2 // at_once)), workers=workers, label="Playing")
+    with study(executor, resume):
+        parts = parallel_map(play, shares, workers=workers, label="Playing", portable=True)
     if path is not None:
-        write_games(rules, [turns for part in parts for turns in part.records], path)
+        write_games(rules, (turns for part in parts for turns in part.records()), path)
     settings = {"game": rules.name, "first": one.name, "second": two.name, "games": games, "seed": seed}
     points, luck = np.concatenate([part.points for part in parts]), np.concatenate([part.luck for part in parts])
     return Duel(settings | {"remove_luck": remove_luck}, points, points - luck)

@@ -34,17 +34,17 @@ class Game:
     """The player by which training measures its progress: "random", "minimax" or "shipped"."""
 
     @staticmethod
-    def successors(state: np.ndarray, roll: int, states: np.ndarray) -> int:
+    def successors(state: np.ndarray, roll: int, states: np.ndarray, /) -> int:
         """Write each move's state, seen by the next player, to a row of `states`, and count them. A pass is a move."""
         raise NotImplementedError
 
     @staticmethod
-    def result(state: np.ndarray) -> int:
+    def result(state: np.ndarray, /) -> int:
         """The points of the player whose turn it would be, or `UNFINISHED`."""
         raise NotImplementedError
 
     @staticmethod
-    def encode(state: np.ndarray, inputs: np.ndarray) -> None:
+    def encode(state: np.ndarray, inputs: np.ndarray, /) -> None:
         """Set every one of a network's inputs."""
         raise NotImplementedError
 

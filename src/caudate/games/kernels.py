@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,16 +13,17 @@ from caudate.networks.propagation import forward
 from caudate.networks.traces import Traces, clear, reflect, td_update
 
 UNFINISHED = 127
+Compiled = Callable[..., Any]
 
 
 class Kernels(NamedTuple):
-    list_moves: Callable[..., int]
-    pick_moves: Callable[..., None]
-    results: Callable[..., None]
-    encode_all: Callable[..., None]
-    appraise_all: Callable[..., None]
-    shortlist: Callable[..., None]
-    learn_online: Callable[..., None]
+    list_moves: Compiled
+    pick_moves: Compiled
+    results: Compiled
+    encode_all: Compiled
+    appraise_all: Compiled
+    shortlist: Compiled
+    learn_online: Compiled
 
 
 class Options(NamedTuple):
@@ -34,7 +35,9 @@ class Options(NamedTuple):
 
 
 @cache
-def compile_rules(successors: Callable[..., int], result: Callable[..., int], encode: Callable[..., None]) -> Kernels:
+def compile_rules(successors: Compiled, result: Compiled, encode: Compiled) -> Kernels:
+    appraise = _appraiser(result, encode)
+
     @kernel
     def list_moves(state: np.ndarray, roll: int, options: np.ndarray) -> int:
         return successors(state, roll, options)
@@ -55,6 +58,15 @@ def compile_rules(successors: Callable[..., int], result: Callable[..., int], en
         for row in range(len(states)):
             encode(states[row], inputs[row])
 
+    @kernel
+    def appraise_all(network: Network, work: Workspace, outcomes: np.ndarray, options: Options) -> None:
+        appraise(network, work, outcomes, options, len(options.states))
+
+    shortlist, learn_online = _shortlister(successors, appraise), _online_learner(successors, result, encode, appraise)
+    return Kernels(list_moves, pick_moves, results, encode_all, appraise_all, shortlist, learn_online)
+
+
+def _appraiser(result: Compiled, encode: Compiled) -> Compiled:
     @rule
     def appraise(network: Network, work: Workspace, outcomes: np.ndarray, options: Options, count: int) -> None:
         """Fill in the first `count` options' chances and equities. A finished game is not left to the network."""
@@ -75,10 +87,10 @@ def compile_rules(successors: Callable[..., int], result: Callable[..., int], en
                     equity += chance * np.float32(outcomes[k + 1] - outcomes[k])
                 options.equities[first + row] = equity
 
-    @kernel
-    def appraise_all(network: Network, work: Workspace, outcomes: np.ndarray, options: Options) -> None:
-        appraise(network, work, outcomes, options, len(options.states))
+    return appraise
 
+
+def _shortlister(successors: Compiled, appraise: Compiled) -> Compiled:
     @kernel
     def shortlist(
         network: Network,
@@ -107,6 +119,10 @@ def compile_rules(successors: Callable[..., int], result: Callable[..., int], en
                 filled += 1
             counts[row] = filled - first
 
+    return shortlist
+
+
+def _online_learner(successors: Compiled, result: Compiled, encode: Compiled, appraise: Compiled) -> Compiled:
     @kernel
     def learn_online(
         network: Network,
@@ -144,7 +160,7 @@ def compile_rules(successors: Callable[..., int], result: Callable[..., int], en
                 for index in range(len(state)):
                     state[index] = options.states[played, index]
 
-    return Kernels(list_moves, pick_moves, results, encode_all, appraise_all, shortlist, learn_online)
+    return learn_online
 
 
 @rule

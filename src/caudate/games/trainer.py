@@ -61,7 +61,7 @@ def self_play(
     usual = _preset(rules, preset, budget, workers)
     recipe = usual.changed(params or {}, rules.presets(0))
     changed = {name: value for name, value in recipe.settings().items() if value != usual.settings()[name]}
-    settings = {"game": rules.name, "preset": preset, "params": recipe.settings(), "changed": changed}
+    settings: dict[str, Any] = {"game": rules.name, "preset": preset, "params": recipe.settings(), "changed": changed}
     settings |= {"seed": check_count("seed", seed, low=0), "start": _name(start), "expert": _name(expert)}
     path = None if out is None else check_file(out, overwrite=overwrite)
     network = _first_network(rules, recipe, seed, start, params or {})

@@ -75,10 +75,11 @@ _add_wide, _add_medium, _add_narrow = _strip_adder(_WIDE), _strip_adder(_MEDIUM)
 
 
 @rule(inline=False)
-def forward(network: Network, work: Workspace, rows: int, alike: bool) -> None:
+def forward(network: Network, work: Workspace, rows: Any, alike: Any) -> None:
     """Fill in `work.units` from the inputs at the start of its first `rows` rows.
 
     Where the inputs are `alike`, as a position's moves are, the first layer's sums are updated from row to row.
+    Pass constants as NumPy scalars, or Numba compiles another copy for each.
     """
     depth = len(network.sizes) - 1
     for layer in range(depth):
@@ -123,7 +124,7 @@ def _sum_in_fours(network: Network, work: Workspace, layer: int, rows: int) -> N
             bits &= (1 << min(size - unit, LANES)) - 1
             store(work.active, count, pack(load(_LANE_NUMBERS, 0, LANES) + unit, bits))
             count += count_bits(bits)
-        done = _add_medium_to_four(network, work, layer, block, count, np.int64(0))
+        done = _add_medium_to_four(network, work, layer, block, count, 0)
         _add_narrow_to_four(network, work, layer, block, count, done)
 
 
@@ -150,7 +151,7 @@ _add_medium_to_four, _add_narrow_to_four = _block_adder(_MEDIUM), _block_adder(L
 
 
 @rule(inline=False)
-def backward(network: Network, work: Workspace, rows: int, into: np.ndarray, thrift: float) -> None:
+def backward(network: Network, work: Workspace, rows: Any, into: np.ndarray, thrift: float) -> None:
     """Back-propagation (Rumelhart, Hinton & Williams, 1986), after `forward`.
 
     The output columns of `work.errors` hold an error for each output's sum. This adds to `into`, which may be the

@@ -37,7 +37,7 @@ class Backgammon(Game):
         medium = replace(small, hidden=(256, 128, 64), scout=(128, 16))
         large = replace(medium, hidden=(640, 320, 128), batch=512, alpha=0.001, hold=0.5, thrift=4e-6)
         return {
-            "default": small if seconds < 30 else medium if seconds < 1000 else large,
+            "default": small if seconds < 30 else medium if seconds < 800 else large,
             "td-gammon": Recipe("online", (80,), "sigmoid", features=False, alpha=0.5, explore=0, games=300_000),
         }
 
@@ -87,22 +87,24 @@ class Backgammon(Game):
 
     def play(self, state: np.ndarray, roll: int, move: str) -> np.ndarray:
         """Hits need no star. Of two ways to the same points, the one meant hits just where the text has it land."""
-        moves, written = self.moves(state, roll), notation.read_move(move)
-        if written is not None and all(OFF <= point <= BAR for point in (*written[0], *written[1])):
-            change, landings = written
-            own = state[:OTHER] + [change[point] for point in range(OTHER)]
-            moves = moves[(moves[:, OTHER:] == own).all(axis=1)]
-            hit = [BAR - point for point in landings if state[OTHER + BAR - point] == 1]
-            if (
-                len(meant := moves[~moves[:, hit].any(axis=1)]) == 1
-                or (meant[:, BAR] == meant[:, BAR].min(initial=99)).sum() == 1
-            ):
-                return meant[meant[:, BAR].argmin()]
-            if len(meant):
-                raise InputError(f"{move!r} can hit on either of two points on its way; name the one")
-        raise InputError(
-            f"{move or notation.NO_MOVE!r} is not legal with {self.write_roll(roll)} in {self.write(state)}"
-        )
+        meant = _matching(state, self.moves(state, roll), move)
+        if len(meant) > 1:
+            raise InputError(f"{move!r} can hit on either of two points on its way; name the one")
+        if not len(meant):
+            turn = f"{self.write_roll(roll)} in {self.write(state)}"
+            raise InputError(f"{move or notation.NO_MOVE!r} is not legal with {turn}")
+        return meant[0]
+
+
+def _matching(state: np.ndarray, moves: np.ndarray, text: str) -> np.ndarray:
+    """The moves that leave the mover's chequers as written, and hit no more than the text makes them."""
+    written = notation.read_move(text)
+    if written is None or max([OFF, *written[0], *written[1]]) > BAR:
+        return moves[:0]
+    change, landings = written
+    moves = moves[(moves[:, OTHER:] == state[:OTHER] + [change[point] for point in range(OTHER)]).all(axis=1)]
+    moves = moves[~moves[:, [BAR - point for point in landings]].any(axis=1)]
+    return moves[moves[:, BAR] == moves[:, BAR].min(initial=rules.CHEQUERS)]
 
 
 def legal_positions(position: str, dice: Any = None) -> list[str]:

@@ -2,6 +2,7 @@
 
 import base64
 import re
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -34,7 +35,7 @@ def read_position(position: str) -> tuple[np.ndarray, str | None]:
     """The board, and the dice if the text holds them. The cube and the score are ignored."""
     text = str(position).strip()
     if found := _XGID.fullmatch(text):
-        reader = _read_xgid
+        reader: Callable[..., tuple[np.ndarray, str | None]] = _read_xgid
     elif found := _GNU_ID.fullmatch(text):
         reader = _read_gnu_id
     elif "xgid" in text.lower() or text.count(":") > 2:
@@ -76,7 +77,7 @@ def _read_xgid(places: str, turn: str, dice: str) -> tuple[np.ndarray, str | Non
 def read_dice(dice: Any) -> tuple[int, int]:
     """The higher die and the lower, from (3, 1), 31, "31" or "3-1"."""
     text = " ".join(map(str, dice)) if isinstance(dice, tuple | list | np.ndarray) and len(dice) == 2 else str(dice)
-    if not (found := re.fullmatch(r"\s*([1-6])\s*[-,/ ]?\s*([1-6])\s*", text)) or " -" in text.replace(" - ", ""):
+    if not (found := re.fullmatch(r"([1-6])(?:-| - | *[,/]? *)([1-6])", text.strip())):
         raise InputError(f"the dice must be two numbers from 1 to 6, as in 31, not {dice!r}")
     low, high = sorted(map(int, found.groups()))
     return high, low
