@@ -2,11 +2,21 @@
 
 import math
 
+from caudate.core.compile import rule
 from caudate.core.fields import Memory, Parameter, Part, Signal
 from caudate.learners.actor_critic import ActorCritic
+from caudate.learners.eligibility import TINY
 from caudate.learners.protocol import State, Transition
 from caudate.learners.q_learning import QLearning
 from caudate.learners.rules import best_next, td_error
+
+_SATURATED = 1e50  # With no critic to cancel the error, a weight would grow until it overflowed.
+
+
+@rule
+def _grown(weight: float, share: float) -> float:
+    grown = weight * (1.0 + share)
+    return min(grown, _SATURATED) if grown > TINY else 0.0
 
 
 class OpAL(QLearning):
@@ -61,8 +71,10 @@ class OpAL(QLearning):
         """G += α G δ and N −= α N δ, and neither falls below 0."""
         self.q[t.state, t.action] += self.alpha * self.vta * self.in_vta(delta)
         to_actors = plasticity * self.snc * self.in_snc(delta)
-        self.go[t.state, t.action] *= max(0.0, 1.0 + self.alpha_go * max(0.0, 1.0 + self.excess()) * to_actors)
-        self.nogo[t.state, t.action] *= max(0.0, 1.0 - self.alpha_nogo * max(0.0, 1.0 - self.excess()) * to_actors)
+        go_rate = self.alpha_go * max(0.0, 1.0 + self.excess())
+        nogo_rate = self.alpha_nogo * max(0.0, 1.0 - self.excess())
+        self.go[t.state, t.action] = _grown(self.go[t.state, t.action], go_rate * to_actors)
+        self.nogo[t.state, t.action] = _grown(self.nogo[t.state, t.action], -nogo_rate * to_actors)
 
 
 class OpALStar(OpAL):

@@ -21,9 +21,9 @@ class _Mapping(Learner):
     hippocampus_activity = Signal("the value that the map adds to the next reward")
     pays = Memory("state", meaning="the reward for a step from each state")
 
-    def redraw(self, occupancy: Any, row: int, next_row: int, t: Transition) -> float:
+    def redraw(self, occupancy: Any, row: int, next_row: int, t: Transition, discount: float) -> float:
         """M[s] += α (onehot(s) + γ M[s'] − M[s]). Gives M[s] · R."""
-        cells, first, onward = occupancy.flat, row * self.n_states, 0.0 if t.ended else self.alpha_map * self.gamma
+        cells, first, onward = occupancy.flat, row * self.n_states, 0.0 if t.ended else self.alpha_map * discount
         worth = _blend(cells, first, 1.0 - self.alpha_map, next_row * self.n_states, onward, self.pays)
         cells[first + t.state] += self.alpha_map
         return worth + self.alpha_map * self.pays[t.state]
@@ -49,9 +49,8 @@ class Successor(_Mapping):
         self.pays[t.state] += change
         if change != 0.0:
             for state in range(self.n_states):
-                self.v[state] += self.hippocampus * self.occupancy[state, t.state] * change
-        worth = self.redraw(self.occupancy, t.state, t.next_state, t)
-        self.v[t.state] = self.pays[t.state] + self.hippocampus * (worth - self.pays[t.state])
+                self.v[state] += self.occupancy[state, t.state] * change
+        self.v[t.state] = self.redraw(self.occupancy, t.state, t.next_state, t, self.hippocampus * self.gamma)
 
 
 class SuccessorControl(_Mapping):
@@ -85,7 +84,7 @@ class SuccessorControl(_Mapping):
     def update(self, t: Transition, delta: float) -> None:
         self.reward[t.state, t.action] += self.alpha * delta
         next_row = t.next_state * self.n_actions + self.best_action(t.next_state, t.next_offered)
-        worth = self.redraw(self.occupancy, t.state * self.n_actions + t.action, next_row, t)
+        worth = self.redraw(self.occupancy, t.state * self.n_actions + t.action, next_row, t, self.gamma)
         # The first step pays what this action does, and each later one what its state's best action does.
         self.q[t.state, t.action] = self.reward[t.state, t.action] + worth - self.pays[t.state]
         self.revalue(t.state, self.reward[t.state, self.best_action(t.state, t.offered)])

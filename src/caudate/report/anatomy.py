@@ -101,7 +101,7 @@ DIAGRAMS = {
     "_Mapping": _beside_striatum("Hippocampus\n(map)", "hippocampus"),
     "RLWM": _STRIATAL.plus(
         {"pfc": Structure("Prefrontal\n(memory)", (2, 0.7), "pfc")},
-        Path("cortex", "pfc"), Path("pfc", "thalamus", EXCITES, -0.55),
+        Path("cortex", "pfc"), Path("pfc", "thalamus", EXCITES, -0.75),
     ),
     "Hybrid": _STRIATAL.plus(
         {"amygdala": Structure("Amygdala\n(attention)", (-0.2, 2.2), "amygdala")},

@@ -78,7 +78,7 @@ class SetSizes(Task):
 
 
 class SerialReversal(Task):
-    """One of two levers pays, and they swap, unannounced, whenever the choice has been mastered (Butter 1969)."""
+    """One of two levers pays, and they swap, unannounced, whenever the choice has been mastered."""
 
     name = "serial-reversal"
     n_actions = 2
