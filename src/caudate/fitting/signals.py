@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caudate.core.errors import DivergenceError, InputError, check_memory
+from caudate.core.errors import InputError, check_memory
 from caudate.core.fields import Parameter, declared_name, public_name, settable
 from caudate.experiment.conditioning.course import Course
 from caudate.experiment.conditioning.model import Model
@@ -19,13 +19,14 @@ from caudate.experiment.conditioning.readouts import Instrument, sensor_response
 from caudate.fitting.estimation import estimate
 from caudate.fitting.fits import Fit
 from caudate.fitting.likelihood import Likelihood, Scorer, Unknown
-from caudate.fitting.noise import Noise, chance_level
+from caudate.fitting.noise import Noise, chance_level, inner
 from caudate.fitting.signal_reading import RecordedSignal
 from caudate.fitting.space import as_names
 from caudate.tasks.designs.session import draw_session
 
 _SENSOR = ("sensor_rise", "sensor_decay")
 _READOUT = ("gain", "offset", "noise", "dip_gain", "autocorrelation", *_SENSOR)
+_NUMBERS_IN_A_BATCH = 2**16
 _FEWEST_LANES = 4  # One kernel then serves most fits.
 
 
@@ -77,13 +78,14 @@ class SignalLikelihood(Likelihood):
         names = [each.parameter for each in unknowns]
 
         def score(who: np.ndarray, points: np.ndarray) -> np.ndarray:
-            scores = np.full((len(who), 1 + len(names)), np.nan)
-            for row, subject, point in zip(scores, who, points.tolist(), strict=True):
-                try:
-                    row[0], slopes = self._score(subject, {**fixed, **dict(zip(names, point, strict=True))}, names)
-                    row[1:] = [slopes[name] for name in names]
-                except DivergenceError:
-                    continue
+            scores = np.empty((len(who), 1 + len(names)))
+            for subject in np.unique(who):
+                own, size = np.flatnonzero(who == subject), self.scripts[subject].n_rows + self.values[subject].size
+                for batch in np.array_split(own, min(len(own), 1 + len(own) * size // _NUMBERS_IN_A_BATCH)):
+                    values = self._values(fixed, names, points[batch])
+                    with np.errstate(all="ignore"):  # Values that diverge make a point impossible.
+                        scores[batch] = self._score(subject, values, names)
+            scores[~np.isfinite(scores).all(axis=1)] = np.nan
             return scores
 
         return score
@@ -101,10 +103,10 @@ class SignalLikelihood(Likelihood):
     def rows(self, fixed: Mapping[str, Any], unknowns: Sequence[Unknown], points: np.ndarray) -> pd.DataFrame:
         """The table's rows with the fitted signal; for traces, a row for each sample."""
         recording, parts = self.recording, []
-        for subject, point in enumerate(points.tolist()):
-            values = {**fixed, **{each.parameter: value for each, value in zip(unknowns, point, strict=True)}}
-            errors, rows = self._errors(subject, values, [])[..., 0], recording.rows[self.subjects[subject]]
-            modelled = np.where(errors < 0, values["dip_gain"], 1.0) * errors @ self._sensor(values)
+        for subject in range(len(points)):
+            values = self._values(fixed, [each.parameter for each in unknowns], points[subject : subject + 1])
+            errors, rows = self._errors(subject, values, [])[0, ..., 0], recording.rows[self.subjects[subject]]
+            modelled = np.where(errors < 0, values["dip_gain"], 1.0) * errors @ self._sensor(values)[0]
             columns = {"subject": self.subjects[subject], "trial": np.arange(1, len(rows) + 1)[:, None]}
             columns["trial_type"] = self.sessions[subject].each(lambda kind: kind.label)[-len(rows) :, None]
             columns |= {"prediction_error": errors} if recording.times is None else {"time": recording.times}
@@ -150,45 +152,60 @@ class SignalLikelihood(Likelihood):
             raise InputError(f"{self.name} declares {clash[0]!r}, which the recorded signal needs; rename it")
         return found
 
+    def _values(self, fixed: Mapping[str, Any], names: list[str], points: np.ndarray) -> dict[str, np.ndarray]:
+        """Every parameter, at each of the points."""
+        same = {name: np.full(len(points), value) for name, value in ({"autocorrelation": 0.0} | dict(fixed)).items()}
+        return same | dict(zip(names, points.T, strict=True))
+
     def _errors(self, subject: int, values: Mapping[str, Any], names: list[str]) -> np.ndarray:
-        """(recorded trials, steps or 1, 1 + lanes)"""
+        """(points, recorded trials, steps or 1, 1 + lanes)"""
         model, session, script = self.model, self.sessions[subject], self.scripts[subject]
         own = model.values | {declared_name(model.cls, name): values[name] for name in values if name not in _READOUT}
         wanted = [declared_name(model.cls, name) for name in names]
         course = Course(session, script, model.view.pace, *model.present(session, script, own, wanted, _FEWEST_LANES))
-        read = course.at_cue if self.recording.at == "cue" else course.at_outcome
-        errors = (
-            read(course.readout.errors)[:, None]
-            if self.recording.times is None
-            else course.on_grid(course.readout.errors)
-        )
-        return errors[-len(self.values[subject]) :]
+        errors = course.readout.errors.reshape(-1, script.n_rows, course.readout.errors.shape[1]).swapaxes(0, 1)
+        if self.recording.times is not None:
+            errors = course.on_grid(errors)
+        else:
+            errors = (course.at_cue if self.recording.at == "cue" else course.at_outcome)(errors)[:, None]
+        return np.moveaxis(errors[-len(self.values[subject]) :], 2, 0)
 
     def _sensor(self, values: Mapping[str, Any]) -> np.ndarray:
-        """(steps, samples): what an error of 1 at each step adds to each sample."""
+        """(points, steps, samples): what an error of 1 at each step adds to each sample."""
         if self.recording.times is None:
-            return np.ones((1, 1))
-        lags = self.recording.times - self.recording.design.times[:, None]
-        return sensor_response(lags, values["sensor_rise"], values["sensor_decay"])
+            return np.ones((1, 1, 1))
+        lags, places = self._lags
+        return sensor_response(lags, values["sensor_rise"][:, None], values["sensor_decay"][:, None])[:, places]
 
-    def _score(self, subject: int, values: Mapping[str, Any], names: list[str]) -> tuple[float, dict[str, float]]:
+    @cached_property
+    def _lags(self) -> tuple[np.ndarray, np.ndarray]:
+        lags = np.maximum(self.recording.times - self.recording.design.times[:, None], 0.0)
+        return np.unique(lags.round(9), return_inverse=True)
+
+    def _score(self, subject: int, values: Mapping[str, Any], names: list[str]) -> np.ndarray:
         """The log-likelihood, and its slopes by the chain rule: back through the sensor to the learner's partials."""
         learned = [name for name in names if name not in _READOUT]
-        duals, sensor, gain = self._errors(subject, values, learned), self._sensor(values), values["gain"]
-        errors = duals[..., 0]
-        scale = np.where(errors < 0, values["dip_gain"], 1.0)
-        released = scale * errors
-        fitted = values["offset"] + gain * released @ sensor
-        height, pull, slopes = self.noises[subject].score(fitted, values["noise"], values.get("autocorrelation", 0.0))
-        back = pull @ sensor.T
-        slopes |= {"offset": pull.sum(), "gain": np.vdot(back, released)}
-        slopes["dip_gain"] = gain * np.vdot(back, np.minimum(errors, 0.0))
-        slopes |= zip(learned, gain * ((back * scale).ravel() @ duals.reshape(back.size, -1))[1:], strict=False)
+        duals, sensor = self._errors(subject, values, learned), self._sensor(values)
+        gain, offset, dip_gain = (values[name][:, None, None] for name in ("gain", "offset", "dip_gain"))
+        scale = np.where(duals[..., 0] < 0, dip_gain, 1.0)
+        released = scale * duals[..., 0]
+        fitted = offset + _product(gain * released, sensor)
+        height, pull, slopes = self.noises[subject].score(fitted, values["noise"], values["autocorrelation"])
+        back = _product(pull, sensor.mT)
+        slopes |= {"offset": pull.sum(axis=(1, 2)), "gain": inner(back, released)}
+        back *= gain
+        slopes["dip_gain"] = inner(back, np.minimum(duals[..., 0], 0.0))
+        back *= scale
+        slopes |= {name: inner(back, duals[..., lane]) for lane, name in enumerate(learned, 1)}
         moved = [name for name in _SENSOR if name in names]
-        reach = gain * released.T @ pull if moved else 0.0
+        reach = (gain * released).mT @ pull if moved else pull
         for name in moved:  # A small imaginary step gives the exact derivative.
-            slopes[name] = np.vdot(reach, self._sensor({**values, name: values[name] + 1e-20j}).imag) * 1e20
-        return height, slopes
+            slopes[name] = 1e20 * inner(reach, self._sensor({**values, name: values[name] + 1e-20j}).imag)
+        return np.column_stack([height, *(slopes[name] for name in names)])
+
+
+def _product(rows: np.ndarray, sensor: np.ndarray) -> np.ndarray:
+    return rows if sensor.size == 1 else rows @ sensor
 
 
 def _readout_parameters(recording: RecordedSignal) -> dict[str, Parameter]:

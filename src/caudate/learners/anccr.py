@@ -142,7 +142,7 @@ class ANCCR(Learner):
         lived = ~session.probes
         n_rewards = session.each(lambda kind: len(kind.rewards))[lived].sum()
         usual = 1.2 * max(session.gaps[lived].sum(), 1.0) / max(n_rewards, 1)
-        return {**values, "time_constant": values["time_constant"] or usual}
+        return {**values, "time_constant": np.where(values["time_constant"], values["time_constant"], usual)}
 
     @staticmethod
     def respond(predictions: np.ndarray) -> np.ndarray:

@@ -158,9 +158,8 @@ class Beliefs(Representation):
             for name, on, _ in layout.cues:
                 if name == cue and count:
                     delays[min((step - on for step in layout.rewards if step > on), default=0)] += count
-        ages = np.arange(max(delays, default=0))
-        waiting = np.array([sum(count for delay, count in delays.items() if delay > age) for age in ages])
-        return waiting / (waiting + delays[0] * (1 - 1 / max(self.wait, 1.0)) ** ages)
+        waiting = np.bincount(list(delays) or [0], list(delays.values()) or [0])[:0:-1].cumsum()[::-1]
+        return waiting / (waiting + delays[0] * (1 - 1 / max(self.wait, 1.0)) ** np.arange(len(waiting)))
 
     def features(self, layout: Layout) -> np.ndarray:
         rows = np.zeros((self.n_steps, self.n_features))

@@ -2,6 +2,8 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from caudate.core.fields import Memory, Parameter
 from caudate.learners.protocol import Learner, Transition
 
@@ -28,8 +30,8 @@ class RescorlaWagner(SharedSurprise):
 
     @staticmethod
     def suit(values: Mapping[str, Any], session: Any, features: Any) -> Mapping[str, Any]:
-        rate = values["alpha"] * max(values["unrewarded"], 1.0) * (features**2).sum(axis=1).max()
-        if rate > 2:
+        rate = values["alpha"] * np.maximum(values["unrewarded"], 1.0) * (features**2).sum(axis=1).max()
+        if np.ndim(rate) == 0 and rate > 2:  # A fit tries many rates at once, and some are bound to be too high.
             warnings.warn("alpha times a trial's summed saliences is above 2, so its errors grow", stacklevel=1)
         return values
 

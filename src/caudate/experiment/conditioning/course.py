@@ -1,12 +1,13 @@
 """What one learner did in one session, as arrays with a row for each trial."""
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from caudate.core.blueprint import Bank, Blueprint
-from caudate.core.errors import InputError, unknown_name
+from caudate.core.errors import InputError, check_memory, unknown_name
 from caudate.experiment.conditioning.presenting import Readout
 from caudate.experiment.conditioning.script import Script
 from caudate.tasks.designs.session import Session
@@ -51,6 +52,7 @@ class Course:
         if self.pace == "step":
             return numbers.reshape(shape)
         trial, step = self.script.reported()
+        check_memory(f"traces of {shape[0]:,} trials", 8 * math.prod(shape), "use a longer step")
         grid = np.zeros(shape)
         np.add.at(grid, (trial, self.script.steps["column"][step]), numbers)
         return grid
@@ -72,12 +74,19 @@ class Course:
         return self.session.each(lambda kind: column(min((cue.on for cue in kind.cues), default=0.0)))
 
     def at_outcome(self, numbers: np.ndarray) -> np.ndarray:
-        return numbers if self.pace == "trial" else self.on_grid(numbers)[np.arange(len(self.session)), self.due]
+        return numbers if self.pace == "trial" else self._at(self.due, numbers)
 
     def at_cue(self, numbers: np.ndarray) -> np.ndarray:
-        if self.pace == "trial":
-            return np.zeros_like(numbers)
-        return self.on_grid(numbers)[np.arange(len(self.session)), self.onsets]
+        return np.zeros_like(numbers) if self.pace == "trial" else self._at(self.onsets, numbers)
+
+    def _at(self, columns: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """Rows of the readout at one step of each trial."""
+        if self.pace == "step":
+            return numbers[self.script.trials["row"] + columns]
+        trial, step = self.script.reported()
+        then, found = self.script.steps["column"][step] == columns[trial], np.zeros((len(columns), *numbers.shape[1:]))
+        np.add.at(found, trial[then], numbers[then])
+        return found
 
     @cached_property
     def predictions(self) -> np.ndarray:
@@ -87,7 +96,7 @@ class Course:
             return np.bincount(self.script.reported()[0], values, len(self.session))
         if self.pace == "trial":
             return values
-        return self.on_grid(values)[np.arange(len(self.session)), np.maximum(self.due - 1, 0)]
+        return self._at(np.maximum(self.due - 1, 0), values)
 
     @cached_property
     def responding(self) -> np.ndarray:

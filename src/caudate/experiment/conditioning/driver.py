@@ -109,5 +109,6 @@ def _check_size(design: Design, arms: dict[str, tuple[str, Model]], runs: int) -
         )
         n_trials += runs * design.n_trials(group)
         n_bytes += runs * (design.n_trials(group) * each + _BYTES_FOR_A_SESSION)
+    n_bytes += _BYTES_FOR_A_STEP * len(design.span)
     what = f"{n_trials:,} trials of {len(design.span):,} steps"
     check_memory(what, n_bytes, "use fewer trials or runs, or a longer step")

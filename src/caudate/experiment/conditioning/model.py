@@ -61,6 +61,8 @@ class Model:
         self.group = next((group for group in groups if group.name == treated), Group("", "", []))
         self.values = checked_settings(self.cls, with_groups([checked_settings(self.cls, given)], [self.group], ())[0])
         self.continuing = self.view.continuing or getattr(learner, "continuing", False)
+        if idle := given.keys() & {"beta", "epsilon", "lapse", "stickiness"} - self.declared().keys():
+            raise InputError(f"{min(idle)} would have no effect, since in conditioning there are no choices")
 
     def declared(self) -> dict[str, Any]:
         """The settings that matter when no choices are made, by the names that users give them."""
@@ -89,7 +91,11 @@ class Model:
 
     def run(self, session: Session) -> Course:
         script = self.script(session)
-        return Course(session, script, self.view.pace, *self.present(session, script, self.values))
+        plan, bank, readout = self.present(session, script, self.values)
+        for numbers in (readout.errors, readout.strengths):
+            if not -RUNAWAY < numbers.min(initial=0.0) <= numbers.max(initial=0.0) < RUNAWAY:
+                raise divergence(plan, "in this design")
+        return Course(session, script, self.view.pace, plan, bank, readout)
 
     def present(
         self,
@@ -99,28 +105,31 @@ class Model:
         differentiate: Sequence[str] = (),
         lanes: int = 0,
     ) -> tuple[Blueprint, Any, Readout]:
-        """The errors have a partial derivative for each name in `differentiate`."""
+        """The errors have a partial derivative for each name in `differentiate`. Arrays of values are settings."""
         plan = self.plan(max(lanes_for(len(differentiate)), lanes) if differentiate else 0)
         if hasattr(self.cls, "suit"):
             values = self.cls.suit(values, session, script.features)
-        parameters = plan.parameter_rows(values)
+        n_settings = max(map(np.size, values.values()), default=1)
+        parameters = plan.parameter_rows(values, n_settings)
         for lane, name in enumerate(differentiate):
-            parameters[0, list(plan.parameters).index(name), 1 + lane] = 1.0
+            parameters[:, list(plan.parameters).index(name), 1 + lane] = 1.0
         seed, run = session.seed
         sizes = {"state": script.n_states, "successor": script.n_states + 1}
-        bank = plan.bank(parameters, 1, sizes, (seed + (run << 32)) % 2**63)
+        bank = plan.with_runs(plan.bank(parameters, 0, sizes), seed, np.full(n_settings, run))
         n_rows, n_trials = script.n_rows, len(session)
-        shapes = (n_rows, 1 + plan.lanes), n_rows, (n_rows, len(plan.signals)), (n_trials, len(script.alone))
-        readout, spare = Readout(*map(np.zeros, shapes)), np.empty(bank.memory.size)
+        shapes = (
+            (n_settings * n_rows, 1 + plan.lanes),
+            n_rows,
+            (n_rows, len(plan.signals)),
+            (n_trials, len(script.alone)),
+        )
+        readout, spare = Readout(*map(np.zeros, shapes)), np.empty(bank.memory.shape[1])
         dosing = dosing_for(plan, dict(values), self.group, session, script, self.view.pace)
         work = (n_rows + int(script.trials["wait"].sum())) * bank.memory.size
         with explaining_mistakes(self.cls, records=[Transition]):
             for part in split(n_trials, int(work // _WORK_IN_A_SLICE)):
                 presenting_kernel(plan, dosing is not None)(bank, script, readout, spare, dosing, part.start, part.stop)
-                heartbeat(len(part) / n_trials)
-        for numbers in (readout.errors[:, 0], readout.strengths):
-            if not -RUNAWAY < numbers.min(initial=0.0) <= numbers.max(initial=0.0) < RUNAWAY:
-                raise divergence(plan, "in this design")
+                heartbeat(0.0 if differentiate else len(part) / n_trials)
         return plan, bank, readout
 
 
@@ -140,6 +149,8 @@ def _representation(learner: Any, asked: Any) -> str:
         raise unknown_name("representation", name, REPRESENTATIONS)
     if own == "events" != name:
         raise InputError(f"{learner_name(learner)} learns from timed events, so it takes no other representation")
+    if name == "events" and not learner.needs_table:
+        raise InputError(f"events are numbers and not features, so {learner_name(learner)} must declare needs_table")
     return name
 
 

@@ -22,7 +22,7 @@ class Readout(NamedTuple):
     """A row for each step that is reported."""
 
     errors: np.ndarray
-    """(rows, 1 + lanes)"""
+    """(rows, 1 + lanes), for one setting of the parameters after another. The rest are those of the last setting."""
     values: np.ndarray
     signals: np.ndarray
     strengths: np.ndarray
@@ -39,36 +39,39 @@ def presenting_kernel(plan: Blueprint, dosed: bool = False) -> Callable[..., Non
         bank: Bank, script: Script, readout: Readout, spare: np.ndarray, dosing: Any, first: int, stop: int
     ) -> None:
         """Present the trials from `first` to `stop`. `spare` has room for the learner's memory."""
-        learner, memory, features = bind(plan, bank, 0, 0), bank.memory[0], script.features
-        if first == 0:
-            start_afresh(learner, True)
-        for number in range(first, stop):
-            trial = script.trials[number]
-            if trial.probe:
-                _copy(memory, spare)
-            for k in range(-trial.wait, trial.stop - trial.first):
-                step = script.steps[trial.first + k if k >= 0 else 0]
+        for setting in range(len(bank.memory)):
+            learner, memory, features = bind(plan, bank, setting, setting), bank.memory[setting], script.features
+            if first == 0:
+                start_afresh(learner, True)
+            for number in range(first, stop):
+                trial = script.trials[number]
+                if trial.probe:
+                    _copy(memory, spare)
+                for k in range(-trial.wait, trial.stop - trial.first):
+                    step = script.steps[trial.first + k if k >= 0 else 0]
+                    if dosed:
+                        happened = dosing.happened[trial.row + k if k >= 0 else -1]
+                        follow_orders(dosing.orders, (number + 1, 0), happened, bank.parameters[setting])
+                    if k >= 0:
+                        readout.values[trial.row + k] = plain(value(learner, observe(features, step.shown)))
+                    t = Transition(
+                        observe(features, step.state), np.int64(0), step.reward, observe(features, step.next_state),
+                        np.int64(0), step.ended, False, number == 0 and k == -trial.wait, EVERY_ACTION,
+                        EVERY_ACTION, NOTHING_SHOWN, step.elapsed,
+                    )  # fmt: skip
+                    delta = learner.release(t, learner.error(t)) if trial.probe else learn(learner, t)
+                    if k >= 0:
+                        write_number(readout.errors[setting * len(readout.values) + trial.row + k], delta)
+                        report_signals(learner, readout.signals[trial.row + k])
+                if trial.probe:
+                    _copy(spare, memory)
                 if dosed:
-                    happened = dosing.happened[trial.row + k if k >= 0 else -1]
-                    follow_orders(dosing.orders, (number + 1, 0), happened, bank.parameters[0])
-                if k >= 0:
-                    readout.values[trial.row + k] = plain(value(learner, observe(features, step.shown)))
-                t = Transition(
-                    observe(features, step.state), np.int64(0), step.reward, observe(features, step.next_state),
-                    np.int64(0), step.ended, False, number == 0 and k == -trial.wait, EVERY_ACTION, EVERY_ACTION,
-                    NOTHING_SHOWN, step.elapsed,
-                )  # fmt: skip
-                delta = learner.release(t, learner.error(t)) if trial.probe else learn(learner, t)
-                if k >= 0:
-                    write_number(readout.errors[trial.row + k], delta)
-                    report_signals(learner, readout.signals[trial.row + k])
-            if trial.probe:
-                _copy(spare, memory)
-            if dosed:
-                follow_orders(dosing.orders, (number + 1, 0), dosing.happened[-1], bank.parameters[0])
-            resting = value(learner, observe(features, np.uint32(REST)))
-            for cue in range(len(script.alone)):
-                readout.strengths[number, cue] = plain(value(learner, observe(features, script.alone[cue])) - resting)
+                    follow_orders(dosing.orders, (number + 1, 0), dosing.happened[-1], bank.parameters[setting])
+                resting = value(learner, observe(features, np.uint32(REST)))
+                for cue in range(len(script.alone)):
+                    readout.strengths[number, cue] = plain(
+                        value(learner, observe(features, script.alone[cue])) - resting
+                    )
 
     return present
 

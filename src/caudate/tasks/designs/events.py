@@ -1,6 +1,8 @@
 """A lab's table of timed events as a design: a row for each cue and each reward, with its time."""
 
+from collections import defaultdict
 from collections.abc import Iterable
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -106,12 +108,15 @@ def _joined_labels(table: Table, roles: tuple[str, ...], default: str | None) ->
 
 
 def _phases(events: pd.DataFrame, timing: Timing) -> tuple[RecordedPhase, ...]:
-    phases, zero, end = [], 0.0, -np.inf
+    phases, zero, end, delays = [], 0.0, -np.inf, dict[str, float]()
     for _, rows in events.groupby("phase", sort=False):
         known: dict[TrialType, int] = {}
         sequence, gaps = [], []
-        for trial in _trials(rows):
-            onset, kind = _trial_type(trial, timing)
+        trials = _trials(rows)
+        delays |= _usual_delays(trials)
+        otherwise = float(np.median(list(delays.values()))) if delays else timing.delay
+        for trial in trials:
+            onset, kind = _trial_type(trial, delays, otherwise)
             # Where the clock starts again, as it may in each session or each trial, the usual wait stands in.
             restarted = trial[0].time < end
             gaps.append(end - zero + timing.iti + onset - trial[0].time if restarted else onset - zero)
@@ -142,18 +147,27 @@ def _begins_trial(event: Any, trial: list[Any]) -> bool:
     return last.is_reward or event.time - last.time > _SILENCE or any(event.name == other.name for other in trial)
 
 
-def _trial_type(trial: list[Any], timing: Timing) -> tuple[float, TrialType]:
-    """The trial's time 0 on the table's clock, and its type. A cue with no duration lasts until the reward."""
+def _usual_delays(trials: list[list[Any]]) -> dict[str, float]:
+    """For each cue that comes just before a reward, the median time between them."""
+    found = defaultdict(list)
+    for cue, event in (pair for trial in trials for pair in pairwise(trial)):
+        if event.is_reward and not cue.is_reward and not event.probe:
+            found[cue.name].append(event.time - cue.time)
+    return {name: float(np.median(delays)) for name, delays in found.items()}
+
+
+def _trial_type(trial: list[Any], delays: dict[str, float], otherwise: float) -> tuple[float, TrialType]:
+    """The trial's time 0 on the table's clock, and its type. A cue with no duration lasts until the usual reward."""
     shown = [event for event in trial if not event.is_reward]
     given = [event for event in trial if event.is_reward]
-    zero = shown[-1].time if shown else given[0].time - timing.delay
+    delay = delays.get(shown[-1].name, otherwise) if shown else otherwise
+    zero = shown[-1].time if shown else given[0].time - delay
     rewards = tuple(Reward(event.time - zero, 1.0 if np.isnan(event.size) else event.size) for event in given)
-    due = rewards[0].time if rewards else timing.delay
+    due = rewards[0].time if rewards else delay
     cues, label = [], ""
     for before, event in zip([*shown[:1], *shown], shown, strict=False):
         on = event.time - zero
-        usual = due if due > on else on + timing.delay
-        cues.append(Cue(event.name, on, usual if np.isnan(event.duration) else on + event.duration))
+        cues.append(Cue(event.name, on, delay if np.isnan(event.duration) else on + event.duration))
         is_letter = len(event.name) == 1 and event.name.isupper()
         label += ">" * (event.time > before.time) + (event.name if is_letter else f"({event.name})")
     probe = any(event.probe for event in trial)

@@ -32,6 +32,10 @@ def load_design(source: Any, **settings: Any) -> Design:
         text = read_text(Path(source).expanduser())
         if not _EVENT_HEADER.search(text):
             return parse_design(text, str(source), settings)
+    elif not isinstance(source, str | os.PathLike) and not hasattr(source, "columns"):
+        raise InputError(
+            f"a design is text such as '10A+ | 10AB+', a file or a DataFrame of events, not {source!r:.60}"
+        )
     from caudate.tasks.designs.events import read_events
 
     return read_events(source, **settings)
