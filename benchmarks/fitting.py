@@ -64,7 +64,7 @@ def scoring(learner, trials):
     space = build_space(likelihood, **model.request, flat=True)[0]
     score, who = likelihood.scorer(space.fixed, space.unknowns), np.arange(len(trials.subjects))
     points = space.low + space.width * np.random.default_rng(0).uniform(0.1, 0.6, (len(who), len(space.names)))
-    return space.names, points, lambda: [score(who, points) for _ in range(20)][0]
+    return space.names, points, lambda: [score(who, points) for _ in range(20)][-1]
 
 
 def gradient():

@@ -13,6 +13,7 @@ import typer
 from caudate.cli.options import Seed, TaskSet, Workers, assignments, chosen_task, count, listed
 from caudate.cli.output import reporting
 from caudate.cli.reading import reads_trials
+from caudate.cli.study import studying
 from caudate.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -94,6 +95,7 @@ def _spaced_models(command: Callable[..., Any]) -> Callable[..., Any]:
     return gather
 
 
+@studying
 @reporting
 @reads_trials
 @estimates
@@ -127,6 +129,7 @@ def fit(
     return replace(fitted, settings=settings, files=events.events_files(fitted.trials, trials, timed, lasting, unit))
 
 
+@studying
 @reporting
 @_spaced_models
 @reads_trials
@@ -148,6 +151,7 @@ def compare(
     return comparison.compare(listed(models), trials, held_out=held_out, **options)
 
 
+@studying
 @reporting
 @_spaced_models
 @reads_trials

@@ -15,6 +15,7 @@ from caudate.core.compile import kernel
 from caudate.core.errors import InputError
 from caudate.core.fields import Option, Parameter, by_declared_name, declarations, declared_name, public_name
 from caudate.core.mistakes import explaining_mistakes
+from caudate.core.sources import source_files
 from caudate.core.types.dual import lanes_for
 from caudate.core.types.table import write_number
 from caudate.experiment.learning import draws_random_numbers
@@ -125,7 +126,8 @@ class ChoiceLikelihood(Likelihood):
 
     def settings(self) -> Mapping[str, Any]:
         model = self.source if isinstance(self.source, str) else self.cls.name
-        return {"model": model, "choice": self.choice, "options": self.options, "data": self.trials.settings}
+        files = source_files("learner_files", self.learner)
+        return {"model": model, **files, "choice": self.choice, "options": self.options, "data": self.trials.settings}
 
     def _values(
         self, fixed: Mapping[str, Any], unknowns: Sequence[Unknown], points: np.ndarray

@@ -10,6 +10,7 @@ import pandas as pd
 
 from caudate.core.errors import InputError, check_number
 from caudate.core.result import Result
+from caudate.core.study import as_study
 from caudate.fitting.empirical import empirical_bayes
 from caudate.fitting.estimation import fit_variant
 from caudate.fitting.fits import METHODS, Fit
@@ -83,6 +84,7 @@ class Comparison(Result):
         return {"best": self.best, "omnibus_risk": self.selection.omnibus_risk, **self.tables()}
 
 
+@as_study
 def compare(
     models: Iterable[Any] | Mapping[str, Any], trials: Any = None, *, held_out: float = 0.25, **options: Any
 ) -> Comparison:

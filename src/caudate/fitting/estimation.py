@@ -7,6 +7,7 @@ import numpy as np
 
 from caudate.core.errors import InputError, check_count, check_memory, check_number, unknown_name
 from caudate.core.parallel import worker_count
+from caudate.core.study import as_study
 from caudate.fitting import chains
 from caudate.fitting.empirical import empirical_bayes, subject_posteriors
 from caudate.fitting.fits import METHODS, Fit, Found
@@ -25,6 +26,7 @@ from caudate.fitting.variants import Variant, variant
 SMALLEST_GROUP = 5
 """With fewer subjects the default is `map`, since they say little about a population."""
 _POPULATION_DRAWS = 2000
+_HOW_TO_RUN = ("seed", "workers", "executor", "resume")
 
 
 def fit(
@@ -53,7 +55,7 @@ def fit(
             population's median; "sd" and "effect", or "alpha.sd" and the like, name those on the latent scale.
         split: For a parameter, a column; it then has a value for each level of that column.
         **options: `groups` and `covariates` (columns that shift every parameter, or columns by parameter), `starts`,
-            `chains`, `draws`, `tune`, `target_accept`, `seed` and `workers`.
+            `chains`, `draws`, `tune`, `target_accept`, `seed` and `workers`; `executor` and `resume` as for `simulate`.
     """
     model = variant(learner, params=params, free=free, bounds=bounds, priors=priors, split=split)
     return fit_variant(model, read_trials(trials), method, **options)
@@ -64,6 +66,7 @@ def fit_variant(model: Variant, trials: Trials, method: str | None = None, **opt
     return estimate(likelihood, method, **model.request_for(likelihood), **options)
 
 
+@as_study
 def estimate(
     likelihood: Likelihood,
     method: str | None = None,
@@ -137,7 +140,7 @@ def _checked_method(method: str | None, n_subjects: int, given: dict[str, Any]) 
     suits = {"groups": together, "covariates": together, "a prior on the population": together}
     suits |= {"starts": ("ml", "map"), "priors": ("map", *together)} | dict.fromkeys(Effort._fields, ("nuts",))  # type: ignore[arg-type]
     for name in given.keys() - suits.keys():
-        raise unknown_name("option of fit", name, [*suits, "params", "free", "bounds", "split", "seed", "workers"])
+        raise unknown_name("option of fit", name, [*suits, "params", "free", "bounds", "split", *_HOW_TO_RUN])
     method = ("eb" if n_subjects >= SMALLEST_GROUP else "map") if method is None else str(method).strip().casefold()
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
@@ -157,6 +160,6 @@ def _checked_effort(given: dict[str, Any], n_values: int) -> Effort:
         check_count("tune", asked.tune, low=20, high=1e6),
         check_number("target_accept", asked.target_accept, 0.5, 0.9999),
     )
-    check_memory("the posterior's draws", 64 * effort.chains * effort.draws * n_values, "ask for fewer, or use eb")
+    check_memory("the posterior's draws", 128 * effort.chains * effort.draws * n_values, "ask for fewer, or use eb")
     chains.arviz()
     return effort

@@ -20,7 +20,8 @@ def sample_table(space: Space, estimates: np.ndarray) -> pd.DataFrame:
     """Of the subjects' separate estimates, by Student's t and χ². An estimate is NaN where a subject has none."""
     rows: list[tuple[Any, ...]] = []
     for k, (unknown, values) in enumerate(zip(space.unknowns, estimates.T, strict=True)):
-        rows.append((unknown.name, "mean", *_mean(values)))
+        mean, se, *interval = _mean(values)
+        rows.append((unknown.name, "mean", mean, se, *np.clip(interval, space.low[k], space.high[k])))
         if len(known := values[~np.isnan(values)]) > 1:
             sd, degrees = known.std(ddof=1), len(known) - 1
             ends = sd * np.sqrt(degrees / chdtri(degrees, INTERVAL))

@@ -110,7 +110,9 @@ def over_subjects(
         (likelihood.take(part), space, prior.take(part), shifts[part], n_draws)
         for part in pieces(n_subjects, n_draws, workers)
     ]
-    return parallel_map(partial(_unpacked, job), items, workers=workers, label=f"Fitting {likelihood.name}")
+    return parallel_map(
+        partial(_unpacked, job), items, workers=workers, label=f"Fitting {likelihood.name}", portable=True
+    )
 
 
 def joined(parts: Sequence[Record]) -> Record:
@@ -156,7 +158,7 @@ def _draw(likelihood: Likelihood, space: Space, prior: Normal, shifts: np.ndarra
     points = np.concatenate([part.place(noise[:, i * block : (i + 1) * block]) for i, part in enumerate(mixture)], 1)
     heights = target.log_likelihood(points)
     weights = normalised(heights + target.log_prior(points) - log_mixture(mixture, points))[0]
-    mixture.append(_matched(points, weights, first))
+    mixture.append(matched(points, weights, first))
     more = mixture[-1].place(noise[:, 4 * block :])
     points, heights = np.concatenate([points, more], 1), np.concatenate([heights, target.log_likelihood(more)], 1)
     log_ratio = heights - log_mixture(mixture, points) + np.log(prior.spread).sum()
@@ -248,7 +250,7 @@ def log_mixture(mixture: list[Component], points: np.ndarray) -> np.ndarray:
     return np.log(sum(part.blocks * part.density(points) for part in mixture) / sum(part.blocks for part in mixture))
 
 
-def _matched(points: np.ndarray, weights: np.ndarray, root: np.ndarray) -> Component:
+def matched(points: np.ndarray, weights: np.ndarray, root: np.ndarray) -> Component:
     """The weighted covariance, drawn towards the mode's where few points carry the weight, and a little widened."""
     mean = (weights[:, None] @ points)[:, 0]
     offsets = points - mean[:, None]

@@ -28,7 +28,7 @@ def maximise(likelihood: Likelihood, space: Space, starts: int, workers: int | N
     """The mode of the likelihood times the space's priors."""
     parts = pieces(len(likelihood.subjects), starts * _STEPS_FROM_A_START, workers)
     items = [(likelihood.take(part), space, starts) for part in parts]
-    return joined(parallel_map(_maximise, items, workers=workers, label=f"Fitting {likelihood.name}"))
+    return joined(parallel_map(_maximise, items, workers=workers, label=f"Fitting {likelihood.name}", portable=True))
 
 
 def _maximise(item: tuple[Likelihood, Space, int]) -> Maxima:

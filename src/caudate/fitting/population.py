@@ -120,7 +120,7 @@ def build_population(
         return density
 
     effects, sds = (
-        [prior("effect", k, -_FAR) for k in acting[1:].nonzero()[1]],
+        [prior("effect", k, -_FAR) for k in acting[1:].nonzero()[1].tolist()],
         [prior("sd", k, 0) for k in range(size)],
     )
     return Population(space, design, terms, acting, np.array([*space.densities, *effects, *sds]).T.copy())

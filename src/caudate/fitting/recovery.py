@@ -10,6 +10,7 @@ import pandas as pd
 
 from caudate.core.errors import InputError, check_count, unknown_name
 from caudate.core.result import Result
+from caudate.core.study import as_study
 from caudate.experiment.simulate import simulate
 from caudate.fitting.choices import smooth_choice
 from caudate.fitting.comparison import criteria, distinct, labelled
@@ -22,7 +23,7 @@ from caudate.fitting.space import Space, build_space
 from caudate.fitting.trials import Trials, counted
 from caudate.fitting.variants import REQUESTS, Variant, variants
 from caudate.learners.catalogue import load_learner
-from caudate.tasks.catalogue import load_task
+from caudate.tasks.catalogue import load_task, task_origin
 
 _TRIALS = 200
 _SPREAD = 0.6  # Of the simulated subjects, as a share of the default prior's.
@@ -81,6 +82,7 @@ class Recovery(Result):
         return {"parameters": self.parameters, **confusion, "subjects": self.subjects}
 
 
+@as_study
 def recover(
     models: Any,
     design: Any,
@@ -111,7 +113,8 @@ def recover(
     for name in truth.keys() - set(known):
         raise unknown_name("free parameter", name, known)
 
-    estimates, winners = [], []
+    estimates: list[pd.DataFrame] = []
+    winners: list[pd.DataFrame] = []
     for name, cohort in zip(names, cohorts, strict=True):
         for repeat in range(design.repeats):
             true, data = cohort.simulate(truth, rng)
@@ -147,7 +150,7 @@ class _Design:
         self.task, self.size, self.repeats = load_task(source), subjects, 1
         self.length = check_count("trials", (self.task.usual_episodes or _TRIALS) if length is None else length, low=2)
         self.settings = {"on": f"{self.length:,} trials of {self.task.name}", "trials": self.length}
-        self.settings["task"] = getattr(self.task, "origin", self.task.name)
+        self.settings["task"] = task_origin(self.task)
 
     def run(self, model: Variant, params: Mapping[str, Any], **options: Any) -> Trials:
         choice = smooth_choice(load_learner(model.learner), model.named)
@@ -163,7 +166,7 @@ class _Cohort:
             raise InputError("a task has no conditions to split by; recover on your own trials instead")
         data = design.trials or design.run(model, model.request["params"], runs=20)
         self.model, self.design, self.likelihood = model, design, model.likelihood(data)
-        request = model.request_for(self.likelihood) | {"priors": {}}
+        request: dict[str, Any] = model.request_for(self.likelihood) | {"priors": {}}
         request["free"] = [name for name in model.named if name not in model.request["params"]]
         self.space = build_space(self.likelihood, **request, flat=False)[0]
 

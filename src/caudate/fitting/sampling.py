@@ -23,7 +23,7 @@ from caudate.fitting.population import Population
 from caudate.fitting.priors import latent_density, link, log_density, log_sd_density
 
 _PRECISION, _PULL, _LOW, _WIDTH, _LATENT, _SLOPE, _MEAN, _VARIANCE, _PRIOR_PRECISION = range(9)
-_TRUST = 0.7
+_TRUST = 0.5
 """The stand-in claims less than the likelihood knows, since real tails are heavier than normal ones."""
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -143,16 +143,15 @@ def _checked_range(name: str, given: Any, parameter: Parameter) -> tuple[float, 
 
 def _without_idle(likelihood: Likelihood, space: Space, asked: set[str]) -> tuple[Space, np.ndarray]:
     matters = _probe(likelihood, space)
-    active = {each.parameter for each, effect in zip(space.unknowns, matters.any(axis=0), strict=True) if effect}
+    active = {each.parameter for each, column in zip(space.unknowns, matters.T, strict=True) if column.any()}
     idle = tuple(dict.fromkeys(each.parameter for each in space.unknowns if each.parameter not in active))
     if wanted := [name for name in idle if name in asked or not active]:
         raise InputError(f"{wanted[0]} has no effect on the likelihood of these data, so it cannot be fitted")
     # A level at which a parameter never acts stays, since a scorer needs a value for it.
-    keep = np.array([k for k, each in enumerate(space.unknowns) if each.parameter in active])
+    keep = [k for k, each in enumerate(space.unknowns) if each.parameter in active]
     fixed = {**space.fixed, **{name: likelihood.parameters[name].default for name in idle}}
-    unknowns, priors = (tuple(each[k] for k in keep) for each in (space.unknowns, space.priors))
-    kept = replace(space, unknowns=unknowns, low=space.low[keep], high=space.high[keep], priors=priors)
-    return replace(kept, fixed=fixed, idle=idle), matters[:, keep]
+    unknowns, priors = tuple(space.unknowns[k] for k in keep), tuple(space.priors[k] for k in keep)
+    return Space(unknowns, space.low[keep], space.high[keep], priors, fixed, idle), matters[:, keep]
 
 
 def _probe(likelihood: Likelihood, space: Space) -> np.ndarray:
@@ -168,7 +167,7 @@ def _probe(likelihood: Likelihood, space: Space) -> np.ndarray:
         moves |= np.column_stack([~(np.abs(each[:, 0] - here[:, 0]) < 1e-10) for each in moved])
         slopes |= np.any([(each[:, 1:] != 0).any(axis=0) for each in (here, *moved)], axis=0)
     if not possible.all():
-        subject = likelihood.subjects[possible.argmin()]
+        subject = likelihood.subjects[int(possible.argmin())]
         raise InputError(f"{likelihood.name} gives subject {subject} no finite likelihood; its values may diverge")
     if (stepped := moves.any(axis=0) & ~slopes).any():
         name = space.names[stepped.argmax()]

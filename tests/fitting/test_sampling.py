@@ -1,0 +1,38 @@
+"""The hierarchical posterior."""
+
+import numpy as np
+import pytest
+from studies import delta_study
+
+import caudate as cd
+from caudate.fitting.chains import arviz
+from caudate.fitting.sampling import log_posterior
+
+
+@pytest.fixture(scope="module")
+def study():
+    rows = delta_study(np.linspace(0.2, 0.7, 12), np.tile([3.0, 6.0], 6), 120)
+    return cd.read_trials(rows.assign(arm=rows["subject"] % 2, age=rows["subject"] ** 2))
+
+
+def test_the_density_has_the_gradient_of_finite_differences(study):
+    fit = cd.fit("delta", study, groups="arm", covariates={"alpha": "age"}, priors={"beta": "gamma(3, 2)"})
+    rng = np.random.default_rng(0)
+    density = log_posterior(fit.likelihood, fit.found.population, rng.uniform(0, 3, (2, 12, 2)))
+    position = rng.normal(0, 0.5, 7 + 24)
+    differences = [(density(position + step)[0] - density(position - step)[0]) / 2e-6 for step in 1e-6 * np.eye(31)]
+    np.testing.assert_allclose(density(position)[1], differences, rtol=1e-5, atol=1e-5)
+
+
+def test_nuts_and_empirical_bayes_agree(study, tmp_path):
+    drawn, approximate = cd.fit("delta", study, "nuts", groups="arm", workers=1), cd.fit("delta", study, groups="arm")
+    assert drawn.found.mixing.mixed
+    assert drawn.posterior.posterior["alpha"].sizes == {"chain": 4, "draw": 1000, "subject": 12}
+    assert (np.abs(drawn.group["estimate"] - approximate.group["estimate"]) < 0.6 * drawn.group["se"]).all()
+    np.testing.assert_allclose(drawn.subjects["alpha"], approximate.subjects["alpha"], atol=0.015)
+    saved = arviz().from_netcdf(drawn.save(tmp_path / "fit") / "posterior.nc")
+    assert list(saved.posterior["term"]) == ["arm 1 vs 0 on alpha", "arm 1 vs 0 on beta"]
+
+
+def test_short_chains_say_that_they_have_not_mixed(study):
+    assert "HAVE NOT MIXED" in cd.fit("delta", study, "nuts", chains=2, draws=30, tune=30).summary()
