@@ -90,7 +90,7 @@ def test_refusals(cli, line, message):
 
 def test_ctrl_c_ends_an_endless_run_with_one_line_and_saves_nothing(tmp_path):
     program = (
-        "import signal, sys, caudate.experiment.simulate as driver; from caudate.cli import main\n"
+        "import signal, sys, caudate.experiment.running as driver; from caudate.cli import main\n"
         "signal.signal(signal.SIGINT, signal.default_int_handler)\n"
         "beat = driver.heartbeat\n"
         "driver.heartbeat = lambda done: (print(flush=True), beat(done))\n"

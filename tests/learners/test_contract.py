@@ -7,7 +7,7 @@ from worlds import awkward_mdp
 
 import caudate as cd
 from caudate.core.fields import Count, Parameter, declarations, public_name
-from caudate.experiment import simulate
+from caudate.experiment import running
 from caudate.experiment.learning import draws_random_numbers
 from caudate.experiment.replay import likelihood_gradient, replay_steps
 from caudate.learners.assembly import assemble
@@ -40,7 +40,7 @@ def test_contract(name, monkeypatch):
         return cd.simulate(name, task, params, steps=120, seed=seed, choice=choice, record=True, exact=False, **options)
 
     alone = run(runs=11, workers=1)
-    monkeypatch.setattr(simulate, "_FIRST_SLICE", 5)
+    monkeypatch.setattr(running, "_FIRST_SLICE", 5)
     for other in (run(runs=11, workers=3), run(runs=20, workers=2)):
         pd.testing.assert_frame_equal(other.steps[: len(alone.steps)], alone.steps, check_exact=True)
         pd.testing.assert_frame_equal(other.runs[:11], alone.runs, check_exact=True)

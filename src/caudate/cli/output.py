@@ -37,11 +37,16 @@ def reporting(command: Callable[..., Any]) -> Callable[..., Any]:
             note(f"Saved the tables and the report: {saved / 'report.html'}")
         return result
 
+    return with_options(command, report)
+
+
+def with_options(command: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
+    """The wrapper, showing the command's options followed by its own."""
     own = inspect.signature(command).parameters.values()
-    *shared, _ = inspect.signature(report, follow_wrapped=False).parameters.values()
-    report.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    report.__annotations__ = {each.name: each.annotation for each in [*own, *shared]}
-    return report
+    *shared, _ = inspect.signature(wrapper, follow_wrapped=False).parameters.values()
+    wrapper.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in [*own, *shared]}
+    return wrapper
 
 
 def show(result: "Result", as_json: bool = False) -> None:

@@ -6,6 +6,7 @@ import typer
 
 from caudate.cli.options import Seed, Task, TaskSet, Treat, Workers, assignments, chosen_task, count
 from caudate.cli.output import reporting
+from caudate.cli.study import studying
 from caudate.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def _counted(meaning: str) -> Any:
     return typer.Option(metavar="N", parser=count, help=meaning)
 
 
+@studying
 @reporting
 def run(
     learner: Annotated[str, typer.Argument(metavar="LEARNER", help="A name from `caudate list`, or FILE.py:NAME.")],

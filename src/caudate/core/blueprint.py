@@ -106,13 +106,8 @@ class Blueprint:
             rows[:, place, 0] = values[name]
         return rows
 
-    def bank(
-        self, parameters: np.ndarray, n_runs: int, sizes: Mapping[str, int], seed: int = 0, repeat: int = 1
-    ) -> Bank:
-        """Memory for `n_runs` runs, which kernels fill in. `sizes` gives the length of each axis.
-
-        The streams are seeded here; with `repeat`, the runs are that many groups with the same streams.
-        """
+    def bank(self, parameters: np.ndarray, n_runs: int, sizes: Mapping[str, int], seed: int = 0) -> Bank:
+        """Memory for `n_runs` runs, with their streams seeded. `sizes` gives the length of each axis."""
         counts = {
             name: int(parameters[:, place, 0].max())
             for place, (name, declared) in enumerate(self.parameters.items())
@@ -126,16 +121,23 @@ class Blueprint:
         for memory in self.memories.values():
             layout.append(width)
             width += math.prod(self._shape(memory, layout))
-        check_memory(f"{n_runs:,} runs of {title(self.cls)}", 8 * n_runs * (width + _WORDS_APART), "ask for fewer runs")
-        memory_rows = np.zeros((n_runs, width + _WORDS_APART))
         flat = parameters.reshape(len(parameters), parameters[0].size)
-        bank = Bank(flat, memory_rows, tuple(layout), tuple(self._arrays.values()))
+        bank = Bank(flat, np.zeros((0, width + _WORDS_APART)), tuple(layout), tuple(self._arrays.values()))
+        return self.with_runs(bank, seed, np.arange(n_runs))
+
+    def with_runs(self, bank: Bank, seed: int, numbers: np.ndarray) -> Bank:
+        """A like bank with new memory for some runs. Runs that have the same number get the same random streams."""
+        self.check_room(bank, len(numbers))
+        bank = bank._replace(memory=np.zeros((len(numbers), bank.memory.shape[1])))
+        first, last = (int(numbers.min()), int(numbers.max())) if len(numbers) else (0, -1)
         for name, declared in self.memories.items():
             if isinstance(declared, Stream):
-                self.view(bank, name).view(np.uint64)[:] = np.tile(
-                    streams(seed, declared.meaning, n_runs // repeat), (repeat, 1)
-                )
+                seeded = streams(seed, declared.meaning, last + 1 - first, first)
+                self.view(bank, name).view(np.uint64)[:] = seeded[numbers - first]
         return bank
+
+    def check_room(self, bank: Bank, n_runs: int) -> None:
+        check_memory(f"{n_runs:,} runs of {title(self.cls)}", 8 * n_runs * bank.memory.shape[1], "ask for fewer runs")
 
     def view(self, bank: Bank, name: str) -> np.ndarray:
         """One memory of every run, without its partials and without a copy."""

@@ -74,12 +74,12 @@ def _references(item: Any) -> Iterator[object]:
     elif hasattr(item, "targetoptions"):
         yield from (item.py_func, item.targetoptions)
     elif isinstance(item, FunctionType) and not from_library(item):
-        yield from _function_references(item)
+        yield from function_references(item)
     elif hasattr(item, "__wrapped__") and not from_library(item.__wrapped__):
         yield item.__wrapped__
 
 
-def _function_references(function: FunctionType) -> Iterator[object]:
+def function_references(function: FunctionType) -> Iterator[object]:
     names = names_in(function.__code__)
     values = [cell.cell_contents for cell in function.__closure__ or ()]
     values += [function.__globals__[name] for name in names if name in function.__globals__]

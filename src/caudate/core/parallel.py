@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextvars import ContextVar, copy_context
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from caudate.core.errors import check_count
 from caudate.core.progress import progress
@@ -14,7 +14,8 @@ from caudate.core.progress import progress
 Item = TypeVar("Item")
 Outcome = TypeVar("Outcome")
 
-_abandoned: ContextVar[threading.Event | None] = ContextVar("abandoned", default=None)
+current_study: ContextVar[Any] = ContextVar("study", default=None)
+abandoned: ContextVar[Callable[[], bool]] = ContextVar("abandoned", default=lambda: False)
 _advance: ContextVar[Callable[[float], None]] = ContextVar("advance", default=lambda amount: None)
 
 
@@ -36,44 +37,57 @@ def heartbeat(done: float = 0.0) -> None:
 
     It moves the bar, and stops the job once Ctrl-C or another job's error has ended the map.
     """
-    abandoned = _abandoned.get()
-    if abandoned is not None and abandoned.is_set():
+    if abandoned.get()():
         raise KeyboardInterrupt
     _advance.get()(done)
 
 
 def parallel_map(
-    job: Callable[[Item], Outcome], items: Sequence[Item], *, workers: int | None = None, label: str = "Working"
+    job: Callable[[Item], Outcome],
+    items: Sequence[Item],
+    *,
+    workers: int | None = None,
+    label: str = "Working",
+    portable: bool = False,
 ) -> list[Outcome]:
-    """`[job(item) for item in items]` on `workers` threads, with a progress bar and a prompt Ctrl-C."""
-    threads = min(worker_count(workers), len(items))
-    abandoned = _abandoned.get() or threading.Event()
+    """`[job(item) for item in items]` on `workers` threads, with a progress bar and a prompt Ctrl-C.
 
+    A `portable` job changes nothing and returns a named tuple of arrays. Inside a `study`, it may therefore be run on
+    another machine, or not at all if its outcome is stored.
+    """
+    study = current_study.get() if portable else None
     with progress(label, len(items)) as advance:
+        return (on_threads if study is None else study.map)(job, items, worker_count(workers), advance)
 
-        def attend(item: Item) -> Outcome:
-            shown = 0.0
 
-            def show(amount: float) -> None:
-                nonlocal shown
-                shown += amount
-                advance(amount)
+def on_threads(
+    job: Callable[[Item], Outcome], items: Sequence[Item], threads: int, advance: Callable[[float], None]
+) -> list[Outcome]:
+    ended, outer = threading.Event(), abandoned.get()
 
-            _abandoned.set(abandoned)
-            _advance.set(show)
-            heartbeat()
-            outcome = job(item)
-            advance(1.0 - shown)
-            return outcome
+    def attend(item: Item) -> Outcome:
+        shown = 0.0
 
-        if threads <= 1:
-            return [copy_context().run(attend, item) for item in items]
-        with ThreadPoolExecutor(threads) as pool:
-            try:
-                futures = [pool.submit(attend, item) for item in items]
-                for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                    future.result()
-            except BaseException:
-                abandoned.set()
-                raise
-        return [future.result() for future in futures]
+        def show(amount: float) -> None:
+            nonlocal shown
+            shown += amount
+            advance(amount)
+
+        abandoned.set(lambda: ended.is_set() or outer())
+        _advance.set(show)
+        heartbeat()
+        outcome = job(item)
+        advance(1.0 - shown)
+        return outcome
+
+    if min(threads, len(items)) <= 1:
+        return [copy_context().run(attend, item) for item in items]
+    with ThreadPoolExecutor(min(threads, len(items))) as pool:
+        try:
+            futures = [pool.submit(attend, item) for item in items]
+            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+                future.result()
+        except BaseException:
+            ended.set()
+            raise
+    return [future.result() for future in futures]

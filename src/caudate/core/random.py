@@ -12,10 +12,10 @@ from caudate.core.compile import rule
 from caudate.core.errors import check_count
 
 
-def streams(seed: int, purpose: str, count: int) -> np.ndarray:
-    """`count` independent streams, one in each row. Row i is the same whatever the count."""
+def streams(seed: int, purpose: str, count: int, first: int = 0) -> np.ndarray:
+    """`count` independent streams from number `first` on, one in each row. A stream is the same whatever the count."""
     source = np.random.PCG64([check_count("seed", seed, low=0), zlib.crc32(purpose.encode())])
-    return source.random_raw(4 * count).reshape(count, 4)
+    return source.advance(4 * first).random_raw(4 * count).reshape(count, 4)
 
 
 @rule

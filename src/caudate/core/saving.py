@@ -1,6 +1,5 @@
 """Saving a folder of results, with a record of how they were made, without harming what is already there."""
 
-import hashlib
 import json
 import os
 import platform
@@ -12,6 +11,7 @@ from typing import Any
 
 from caudate.core.errors import InputError
 from caudate.core.formats import to_json
+from caudate.core.sources import file_digest
 
 FORMAT_VERSION = 1
 RECORD = "run.json"
@@ -78,7 +78,7 @@ def untouched_files(folder: Path, kind: str | None = None) -> set[str]:
         if record["format_version"] != FORMAT_VERSION or kind not in (None, record["kind"]):
             return set()
         saved = [name for name in record["files"] if _inside(folder, name) and (folder / name).is_file()]
-        return {name for name in saved if _digest(folder / name) == record["files"][name]}
+        return {name for name in saved if file_digest(folder / name) == record["files"][name]}
     except (OSError, ValueError, LookupError, TypeError):
         return set()
 
@@ -109,13 +109,8 @@ def _write(folder: Path, name: str, writer: Writer) -> str:
     writer(file)
     with file.open("rb+") as written:
         os.fsync(written.fileno())
-    return _digest(file)
+    return file_digest(file)
 
 
 def _inside(folder: Path, name: str) -> bool:
     return (folder / name).resolve().is_relative_to(folder.resolve())
-
-
-def _digest(file: Path) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, "sha256").hexdigest()

@@ -40,7 +40,7 @@ class Simulation(Result):
     judge: Judge
     swept: Mapping[str, np.ndarray]
     """For each parameter that was given a list, its value in each run; and with groups, the "treatment"."""
-    logs: list[Log] | None
+    log: Log | None
 
     @cached_property
     def memory(self) -> dict[str, np.ndarray]:
@@ -141,10 +141,10 @@ class Simulation(Result):
         """Every step with its prediction error, in the form that `replay` reads."""
         import pandas as pd
 
-        if self.logs is None:
+        if self.log is None:
             raise InputError("the steps were not kept; simulate with record=True")
-        by_run = np.argsort(np.concatenate([log.steps["run"] for log in self.logs]), kind="stable")
-        log = Log(*(np.concatenate(slices)[by_run] for slices in zip(*self.logs, strict=True)))
+        by_run = np.argsort(self.log.steps["run"], kind="stable")
+        log = Log(*(array[by_run] for array in self.log))
         columns = {name: values[log.steps["run"]] for name, values in self.swept.items()}
         columns |= {name: log.steps[name] for name in log.steps.dtype.names or ()}
         columns |= dict(zip(self.learner.signals, log.signals.T, strict=True))
@@ -163,7 +163,7 @@ class Simulation(Result):
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"curve": self.curve, "runs": self.runs, "values": self._learned()}
         tables |= {"activity": self.activity} if self.learner.signals else {}
-        return tables if self.logs is None else tables | {"steps": self.steps}
+        return tables if self.log is None else tables | {"steps": self.steps}
 
     def facts(self) -> Mapping[str, Any]:
         """Values are means over the runs of each setting, and the policy prefers what those runs do on average."""

@@ -10,6 +10,7 @@ from typing import Any
 from caudate.core.errors import InputError, check_count, unknown_name
 from caudate.core.fields import Option, Parameter, public_name, settable
 from caudate.core.plugins import blaming, load_object, names_python_file
+from caudate.core.sources import source_files
 from caudate.tasks.protocol import Task
 from caudate.tasks.recipe import Recipe
 
@@ -67,13 +68,27 @@ def load_task(source: Any, /, **params: Any) -> Task:
     task = _from_text(source, settings) if isinstance(source, str) else _from_object(source, settings)
     for name in params.keys() & {"time_limit", "time-limit"}:
         task.time_limit = None if params[name] is None else check_count("time_limit", params[name])
-    earlier = getattr(task, "origin", {"task": task.name})
-    vars(task)["origin"] = ({"task": source} if isinstance(source, str) else earlier) | params
+    vars(task)["origin"] = (_text_origin(source, task) if isinstance(source, str) else task_origin(task)) | params
     return task
 
 
+def task_origin(task: Task) -> dict[str, Any]:
+    """What run.json says of a task: its source and settings, and a hash of any of the user's files behind it."""
+    return getattr(task, "origin", None) or {"task": task.name, **source_files("task_files", type(task))}
+
+
+def _text_origin(source: str, task: Task) -> dict[str, Any]:
+    file = source.rpartition(":")[0] if names_python_file(source) else source
+    files = [] if _spelt(source) in TASKS or _spelt(source).startswith("gym:") else [Path(file).expanduser()]
+    return {"task": source, **source_files("task_files", type(task), files=files)}
+
+
+def _spelt(source: str) -> str:
+    return source.strip().casefold().replace("_", "-")
+
+
 def _from_text(source: str, params: dict[str, Any]) -> Task:
-    name, path = source.strip().casefold().replace("_", "-"), Path(source).expanduser()
+    name, path = _spelt(source), Path(source).expanduser()
     if name in TASKS:
         return _from_object(task_class(name), params)
     if name.startswith("gym:"):

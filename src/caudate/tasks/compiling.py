@@ -14,6 +14,12 @@ def task_blueprint(task: Task) -> Blueprint:
     return Blueprint(type(stepper), n_actions, vars(stepper))
 
 
-def task_bank(plan: Blueprint, task: Task, n_runs: int, seed: int, repeat: int = 1) -> Bank:
+def task_bank(plan: Blueprint, task: Task, n_runs: int, seed: int) -> Bank:
     values = {name: vars(task.stepper).get(name, declared.default) for name, declared in plan.parameters.items()}
-    return plan.bank(plan.parameter_rows(values), n_runs, {"state": task.n_states}, seed, repeat=repeat)
+    return plan.bank(plan.parameter_rows(values), n_runs, {"state": task.n_states}, seed)
+
+
+def compiled_task(task: Task) -> tuple[Blueprint, Bank]:
+    """With a bank that has no runs yet."""
+    plan = task_blueprint(task)
+    return plan, task_bank(plan, task, 0, 0)

@@ -78,7 +78,7 @@ def _learned(runs: Simulation, setting: int) -> Iterator[Plot]:
 
 
 def _recorded(runs: Simulation, setting: int) -> Iterator[Plot]:
-    if runs.logs is None:
+    if runs.log is None:
         return
     caption = "The prediction error of single steps in one run, as a dopamine neuron would report it."
     yield Plot("steps", caption, partial(_draw_steps, runs=runs, setting=setting), _WIDE)

@@ -1,0 +1,58 @@
+"""--scheduler and --resume, for the commands whose work can be long."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from caudate.cli.output import note, with_options
+from caudate.core.errors import InputError
+
+if TYPE_CHECKING:
+    from caudate.core.parts import Parts
+
+_SCHEDULER = "Run on the Dask cluster whose scheduler is here, as in tcp://HOST:8786."
+_RESUME = "Keep finished parts here, and use those already here.  [default: inside --out, until the result is saved]"
+Scheduler = Annotated[str | None, typer.Option("--scheduler", metavar="ADDRESS", help=_SCHEDULER)]
+Resume = Annotated[Path | None, typer.Option("--resume", metavar="FOLDER", help=_RESUME)]
+
+UNFINISHED = ".parts"
+GRACE_SECONDS = 5.0
+
+
+def studying(command: Callable[..., Any]) -> Callable[..., Any]:
+    """Give --scheduler and --resume to a `reporting` command."""
+
+    @functools.wraps(command, assigned=("__module__", "__name__", "__doc__"), updated=())
+    def attend(*, scheduler: Scheduler = None, resume: Resume = None, **options: Any) -> Any:
+        from caudate.core.study import study
+
+        parts = _parts(resume, options["out"])
+        try:
+            with study(scheduler, parts):
+                result = command(**options)
+        except KeyboardInterrupt:
+            if parts and parts.files():
+                note(f"The finished parts are in {parts.folder}; the same command goes on from them.")
+            raise
+        if parts and parts.reused:
+            note(f"Used {parts.reused:,} finished part{'s' * (parts.reused > 1)} from {parts.folder}")
+        if parts and resume is None:
+            parts.discard()
+        return result
+
+    return with_options(command, attend)
+
+
+def _parts(resume: Path | None, out: Path | None) -> "Parts | None":
+    from caudate.core.parts import Parts
+    from caudate.core.saving import check_folder
+
+    if resume is None:
+        return None if out is None else Parts(out.expanduser() / UNFINISHED, GRACE_SECONDS)
+    folder = check_folder(resume, overwrite=True)
+    if out is not None and folder.resolve().is_relative_to(out.expanduser().resolve()):
+        raise InputError("--resume must lie outside --out; leave it out, and the parts are kept there until the end")
+    return Parts(folder)
