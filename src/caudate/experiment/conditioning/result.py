@@ -146,7 +146,11 @@ class Conditioning(Result):
         lines = [f"{', '.join(names)} on {text if len(text) <= 90 else text[:89] + '…'}"]
         for group, runs in list(self.courses.items())[:_MOST_LINES]:
             lead = f"{group}: " if len(self.courses) > 1 else ""
-            lines.append(f"{lead}{len(runs[0].session):,} trials" + (f", mean of {len(runs):,} runs" * (len(runs) > 1)))
+            lines.append(
+                f"{lead}{len(runs[0].session):,} trial"
+                + "s" * (len(runs[0].session) > 1)
+                + (f", mean of {len(runs):,} runs" * (len(runs) > 1))
+            )
             strengths = list(self.strengths_of(group).items())[:_MOST_LINES]
             lines.append("  strengths: " + (", ".join(f"{cue} {value:z.4f}" for cue, value in strengths) or "no cues"))
             lines += _last_trials(runs)

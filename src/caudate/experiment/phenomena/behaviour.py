@@ -14,8 +14,17 @@ def _peak_times(course: Course) -> np.ndarray:
     return course.session.design.times[course.responding.argmax(axis=1)]
 
 
+def _value_of_b(course: Course) -> np.ndarray:
+    """On each trial, B's highest value before A comes on."""
+    if course.pace != "step":
+        return course.readout.strengths[:, course.session.cues.index("B")]
+    column = course.session.design.column
+    return course.on_grid(course.readout.values)[:, column(-1) : column(0)].max(axis=1)
+
+
 _peak_time = over_trials("time of peak response", _peak_times)
-_highest = over_trials("highest V(B)", lambda course: course.readout.strengths[:, course.session.cues.index("B")], max)
+_highest = over_trials("highest value of B", _value_of_b, np.max)
+_last = over_trials("last value of B", _value_of_b, lambda values: values[-1])
 _inhibitor = "20A+/20AX-"
 
 PHENOMENA = [
@@ -98,10 +107,11 @@ PHENOMENA = [
     Phenomenon(
         "second-order", "A cue that precedes a trained cue gains strength for a time, with no reward", "Pavlov 1927",
         "200A+ | 100B>A-",
-        (_highest(phase=2) > 0, strength("B") < _highest(phase=2)),
+        (_highest(phase=2) > 0, _last(phase=2) < _highest(phase=2)),
     ),
     Phenomenon(
-        "serial-extinction", "Extinguishing the second cue of a series weakens the first", "Holland and Ross 1981",
+        "serial-extinction", "Extinguishing the second cue of a series weakens the first",
+        "as simulated by Gershman 2015",
         "extinguished: 10Z>X+ | 10X-; control: 10Z>X+ | 10-",
         (strength("Z", "extinguished") < strength("Z", "control"),),
     ),

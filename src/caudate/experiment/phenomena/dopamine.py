@@ -177,7 +177,7 @@ PHENOMENA = [
     ),
     Phenomenon(
         "longer-delay", "The cue's burst stays much the same when its delay is tripled", "Jeong and others 2022",
-        "[step=0.1, iti=90] 500A+[delay=3] | #A-[delay=3] | 500A+[delay=9] | #A-[delay=9]",
+        "[step=0.1, iti=90] 400A+[delay=3] | 100A+[delay=3] | 400A+[delay=9] | 100A+[delay=9]",
         (at_cue(phase=2) > 0, abs(at_cue(phase=4) - at_cue(phase=2)) < at_cue(phase=2) * 0.25),
         needs_time=True,
     ),

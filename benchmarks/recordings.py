@@ -1,0 +1,71 @@
+"""Fit the dopamine models to real recordings, and show where they miss. The figures are in docs/recordings.md."""
+
+import time
+
+import numpy as np
+import pandas as pd
+import timing
+
+import caudate as cd
+from caudate.experiment.conditioning.decoding import optimism, reversal_point
+
+
+def neurons():
+    """Eshel and others (2015): spikes a second above baseline, in the 400 ms of the response to the reward."""
+    trials = pd.read_csv(timing.reference() / "data/eshel_variable_reward/trials.csv")
+    trials = trials[trials["kind"].isin(["cued", "uncued"])]
+    spikes = np.where(trials["kind"] == "cued", trials["n_1700_2100"], trials["n_200_600"])
+    return trials.assign(rate=spikes / 0.4 - trials["n_m1000_0"])
+
+
+def compared(recording, models, **options):
+    fits = {}
+    for name, (model, params) in models.items():
+        start = time.process_time()
+        fits[name] = cd.fit_signal(model, recording, params=params, **options)
+        print(fits[name], f"{time.process_time() - start:.0f} CPU s\n", sep="\n", flush=True)
+    print(cd.compare(fits, held_out=0))
+    return fits
+
+
+def spikes():
+    types = {"cued": "A+[size={reward_ul}]", "uncued": "+[size={reward_ul}]"}
+    recording = cd.read_signal(neurons(), signal="rate", trial_type="kind", types=types, subject="cell", pretraining=1)
+    models = {"error": ("rescorla-wagner", {}), "reward alone": ("rescorla-wagner", {"alpha": 0})}
+    fits = compared(recording, models)
+    print(fits["error"].trials.groupby(["kind", "reward_ul"])[["observed", "fitted"]].mean().round(2))
+
+
+def optimists():
+    """Dabney and others (2020): optimism on half of a cell's trials, against its reversal point on the other half."""
+    cells = [rows for _, rows in neurons().query("kind == 'uncued'").groupby("cell")]
+    random, correlations = np.random.default_rng(0), []
+    for _ in range(200):
+        found = []
+        for rows in cells:
+            half = random.permutation(len(rows)) % 2 == 0
+            one, other = ((rows["reward_ul"][part], rows["rate"][part]) for part in (half, ~half))
+            found.append((optimism(*one, reversal_point(*one)), reversal_point(*other)))
+        correlations.append(pd.DataFrame(found).corr("spearman").iloc[0, 1])
+    print(
+        "Rank correlation over 200 splits: median and 90% range", np.quantile(correlations, [0.5, 0.05, 0.95]).round(2)
+    )
+
+
+def photometry():
+    """Jeong and others (2022): the session before, and the session after, the delay grows from 3 s to 9 s."""
+    trials = pd.read_csv(timing.reference() / "data/jeong2022_photometry/science_delay_sim_data.csv")
+    recording = cd.read_signal(
+        trials.sort_values(["id", "session", "trial"]), signal="photometry", rate=15.625, start=-1, subject="id",
+        trial_type="cue", types={0: "A+[delay=3]", 1: "A+[delay=9]"}, pretraining="300A+[delay=3]",
+        step=0.5, before=0, after=0.5,
+    )  # fmt: skip
+    models = {"td-serial-compound": ("td-serial-compound", {"lambda": 0.9}), "anccr": ("anccr", {"k": 0.01, "w": 0.5})}
+    for name, fit in compared(recording, models, method="map", starts=8).items():
+        rows = fit.trials
+        windows = pd.cut(rows["time"], [-1, 0, 1, 2, 3, 4, 5.1])
+        print(name, rows.groupby(["trial_type", windows], observed=True)[["observed", "fitted"]].mean().round(2))
+
+
+if __name__ == "__main__":
+    timing.main({"spikes": spikes, "optimists": optimists, "photometry": photometry}, __doc__)

@@ -1,0 +1,105 @@
+"""The expected verdicts are those that the models' authors and reviewers report. Failures are results too."""
+
+import pytest
+
+import caudate as cd
+from caudate.experiment.phenomena import behaviour, dopamine
+
+RW, HYBRID, PKH, MAC, KRW = "rescorla-wagner", "pearce-hall", "pearce-kaye-hall", "mackintosh", "kalman-rw"
+CSC, PRESENCE, MS, BELIEF, KTD = "td-serial-compound", "td-presence", "td-microstimulus", "td-belief-state", "kalman-td"
+BY_TRIAL, TD = [RW, HYBRID, PKH, MAC, KRW], [CSC, PRESENCE, MS]
+
+EXPECTED = {
+    "acquisition": ([*BY_TRIAL, *TD, "anccr"], []),
+    "extinction": ([*BY_TRIAL, *TD, "anccr"], []),
+    "blocking": ([*BY_TRIAL, *TD], []),
+    "unblocking-up": (BY_TRIAL, []),
+    "unblocking-down": ([MAC], [RW, HYBRID, PKH, KRW]),
+    "overshadowing": (BY_TRIAL, []),
+    "conditioned-inhibition": ([RW, HYBRID, KRW, PKH, *TD], [MAC]),
+    "inhibitor-extinction": ([PKH], [RW, HYBRID, KRW]),
+    "overexpectation": ([RW, HYBRID, KRW, *TD], [MAC, PKH]),
+    "superconditioning": ([RW, HYBRID, KRW], [MAC, PKH]),
+    "latent-inhibition": ([HYBRID, PKH, KRW], [RW, MAC, *TD]),
+    "negative-transfer": ([HYBRID, KRW], [RW, MAC, PKH]),
+    "backward-blocking": ([KRW, KTD], [RW, HYBRID, PKH, MAC, *TD]),
+    "recovery-from-overshadowing": ([KRW], [RW, HYBRID, PKH, MAC, *TD]),
+    "second-order": ([*TD, KTD], [RW, HYBRID, KRW, MAC]),
+    "serial-extinction": ([KTD], ["td-0"]),
+    "interval-effect": ([MS, PRESENCE], [CSC]),
+    "response-timing": ([CSC, MS], [PRESENCE]),
+    "negative-patterning": (["configural"], [*BY_TRIAL, *TD]),
+    "spontaneous-recovery": ([], [RW, KRW, *TD]),
+    "partial-reinforcement": ([], [RW, KRW, *TD]),
+    "unpredicted-reward": ([*TD, "anccr"], []),
+    "predicted-reward": ([*TD, "anccr"], [RW]),
+    "omitted-reward": (TD, ["anccr"]),
+    "early-reward": ([MS, BELIEF], [CSC, PRESENCE]),
+    "late-reward": ([CSC, PRESENCE], [MS]),
+    "cue-transfer": ([CSC, MS], [RW]),
+    "reward-probability": ([*TD, "anccr"], []),
+    "uncertainty-ramp": (["td-0"], []),
+    "reward-magnitude": (TD, []),
+    "adaptive-gain": ([], TD),
+    "dopamine-blocking": (TD, []),
+    "dopamine-inhibitor": (TD, []),
+    "backward-shift": (["td-0"], [CSC, "anccr"]),
+    "hidden-state": ([BELIEF], [CSC]),
+    "expectation": (TD, []),
+    "reversal-points": (["distributional-td"], TD),
+    "random-rewards": ([], [CSC, MS]),
+    "dopamine-in-extinction": (["anccr"], TD),
+    "longer-delay": (["anccr"], TD),
+    "contingency": ([], ["anccr"]),
+}
+
+
+@pytest.fixture(scope="module")
+def result():
+    return cd.phenomena(only=[row.id for row in behaviour.PHENOMENA + dopamine.PHENOMENA])
+
+
+def test_every_experiment_has_an_expectation(result):
+    assert list(result.verdicts) == list(EXPECTED)
+
+
+@pytest.mark.parametrize("phenomenon", EXPECTED)
+def test_verdicts(result, phenomenon):
+    reproducing, failing = EXPECTED[phenomenon]
+    expected = dict.fromkeys(reproducing, "reproduces") | dict.fromkeys(failing, "fails")
+    assert {name: result.verdicts[phenomenon][name] for name in expected} == expected
+
+
+def test_timing_does_not_apply_to_models_that_learn_by_trial(result):
+    assert (result.matrix.loc[["early-reward", "late-reward", "interval-effect"], BY_TRIAL] == "not applicable").all(
+        axis=None
+    )
+
+
+@pytest.mark.parametrize(
+    ("model", "params", "phenomenon", "verdict"),
+    [
+        (RW, {"alpha": 0}, "acquisition", "fails"),
+        (CSC, {"gamma": 0}, "cue-transfer", "fails"),
+        (RW, {"alpha": 0}, "expectation", "fails"),
+        (MS, {"alpha": 1}, "omitted-reward", "fails"),
+        ("anccr", {"k": 1}, "random-rewards", "reproduces"),
+        ("anccr", {"k": 1}, "predicted-reward", "fails"),
+    ],
+)
+def test_verdicts_follow_the_parameters(model, params, phenomenon, verdict):
+    assert cd.phenomena(model, params, only=phenomenon).verdicts == {phenomenon: {model: verdict}}
+
+
+def test_the_report(result, tmp_path):
+    result.save(tmp_path / "saved")
+    assert "early-reward" in (tmp_path / "saved/matrix.csv").read_text()
+    tests = result.tables()["tests"].query("phenomenon == 'blocking' and model == 'rescorla-wagner'")
+    assert tests[["left", "right"]].to_numpy().tolist() == [pytest.approx([0.0856, 0.4894], abs=5e-5)]
+
+
+def test_the_command(cli):
+    found = cli.json("phenomena", f"{RW},{KRW}", "--only", "blocking,backward_blocking")
+    assert found["verdicts"]["backward-blocking"] == {RW: "fails", KRW: "reproduces"}
+    assert "did you mean 'blocking'" in cli.refuses("phenomena", "--only", "bloking")
+    assert "name the one" in cli.refuses("phenomena", "--set", "alpha=0.1")
