@@ -58,6 +58,16 @@ def test_parameters_are_recovered_and_intervals_cover(method):
         assert inside(found, name, truth) == pytest.approx(0.9, abs=0.045)  # Three binomial standard errors.
 
 
+def test_intervals_for_the_population_cover():
+    hits = []
+    for seed in range(40):
+        latent = np.random.default_rng(100 + seed).normal([-0.3, -0.8], [0.5, 0.3], (20, 2))
+        fit = cd.fit("delta", delta_study(*(special.ndtr(latent) * [1, 20]).T, 80, seed), workers=1)
+        rows = fit.group[fit.group["statistic"].str.startswith("latent")]
+        hits.append((rows["low"] <= [-0.3, 0.5, -0.8, 0.3]) & (rows["high"] >= [-0.3, 0.5, -0.8, 0.3]))
+    assert np.mean(hits) == pytest.approx(0.9, abs=0.07)  # Three binomial standard errors.
+
+
 def test_group_differences_and_covariates_are_found():
     rng = np.random.default_rng(2)
     patient, age = np.arange(120) % 2, rng.normal(40, 10, 120)

@@ -24,6 +24,7 @@ def test_reiter_by_maximum_likelihood(reference, reiter):
     np.testing.assert_allclose(fit.subjects[["alpha", "beta"]], expected[["alpha", "beta"]], atol=1e-3)
     assert fit.subjects["on_bound"].tolist() == ((expected["beta"] == 5) | (expected["alpha"] == 1)).tolist()
     assert fit.subjects["two_modes"][7]
+    assert fit.subjects["mode_gap"][7] == pytest.approx(1010.6005 - 1003.6935, abs=0.01)  # Where cpm 0.26 stops.
     assert fit.subjects["two_modes"].sum() <= 2
 
 

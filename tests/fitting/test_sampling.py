@@ -29,7 +29,7 @@ def test_nuts_and_empirical_bayes_agree(study, tmp_path):
     assert drawn.found.mixing.mixed
     assert drawn.posterior.posterior["alpha"].sizes == {"chain": 4, "draw": 1000, "subject": 12}
     assert (np.abs(drawn.group["estimate"] - approximate.group["estimate"]) < 0.6 * drawn.group["se"]).all()
-    np.testing.assert_allclose(drawn.subjects["alpha"], approximate.subjects["alpha"], atol=0.015)
+    assert (np.abs(drawn.subjects["alpha"] - approximate.subjects["alpha"]) < 0.3 * drawn.subjects["alpha_sd"]).all()
     saved = arviz().from_netcdf(drawn.save(tmp_path / "fit") / "posterior.nc")
     assert list(saved.posterior["term"]) == ["arm 1 vs 0 on alpha", "arm 1 vs 0 on beta"]
 

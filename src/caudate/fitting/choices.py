@@ -5,15 +5,15 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from caudate.core.blueprint import Bank, Blueprint
+from caudate.core.blueprint import Bank, Blueprint, shared_blueprint
 from caudate.core.compile import kernel
 from caudate.core.errors import InputError
-from caudate.core.fields import Option, Parameter, by_declared_name, declarations, declared_name, public_name
+from caudate.core.fields import Option, Parameter, by_declared_name, declarations, public_name
 from caudate.core.mistakes import explaining_mistakes
 from caudate.core.sources import source_files
 from caudate.core.types.dual import lanes_for
@@ -150,12 +150,8 @@ class ChoiceLikelihood(Likelihood):
         ]
 
     def _blueprint(self, lanes: int) -> Blueprint:
-        return _blueprint(self.cls, self.n_actions, tuple(self.options.items()), lanes)
-
-
-@lru_cache(maxsize=64)
-def _blueprint(cls: type, n_actions: int, options: tuple[tuple[str, str], ...], lanes: int) -> Blueprint:
-    return Blueprint(cls, n_actions, {declared_name(cls, name): word for name, word in options}, lanes)
+        cls = self.cls
+        return shared_blueprint(cls, self.n_actions, by_declared_name(cls, self.options), lanes)
 
 
 @cache

@@ -26,6 +26,7 @@ from caudate.fitting.variants import Variant, variant
 SMALLEST_GROUP = 5
 """With fewer subjects the default is `map`, since they say little about a population."""
 _POPULATION_DRAWS = 2000
+_POPULATION_PRIOR = "a prior on the population"
 _HOW_TO_RUN = ("seed", "workers", "executor", "resume")
 
 
@@ -87,7 +88,7 @@ def estimate(
     priors, seed, workers = dict(priors or {}), check_count("seed", seed, low=0), worker_count(workers)
     of_population = {name: priors.pop(name) for name in list(priors) if is_for_population(name)}
     given = {"groups": groups, "covariates": covariates, "starts": starts, "priors": priors, **sampling}
-    method = _checked_method(method, len(likelihood.subjects), given | {"a prior on the population": of_population})
+    method = _checked_method(method, len(likelihood.subjects), given | {_POPULATION_PRIOR: of_population})
     request: dict[str, Any] = {
         "params": params or {},
         "free": as_names(free),
@@ -137,10 +138,14 @@ def _together(likelihood: Likelihood, population: Population, effort: Effort | N
 
 def _checked_method(method: str | None, n_subjects: int, given: dict[str, Any]) -> str:
     together = ("eb", "nuts")
-    suits = {"groups": together, "covariates": together, "a prior on the population": together}
-    suits |= {"starts": ("ml", "map"), "priors": ("map", *together)} | dict.fromkeys(Effort._fields, ("nuts",))  # type: ignore[arg-type]
+    suits: dict[str, tuple[str, ...]] = dict.fromkeys(["groups", "covariates", _POPULATION_PRIOR], together)
+    suits |= {"starts": ("ml", "map"), "priors": ("map", *together), **dict.fromkeys(Effort._fields, ("nuts",))}
     for name in given.keys() - suits.keys():
-        raise unknown_name("option of fit", name, [*suits, "params", "free", "bounds", "split", *_HOW_TO_RUN])
+        raise unknown_name(
+            "option of fit",
+            name,
+            [*sorted(suits.keys() - {_POPULATION_PRIOR}), "params", "free", "bounds", "split", *_HOW_TO_RUN],
+        )
     method = ("eb" if n_subjects >= SMALLEST_GROUP else "map") if method is None else str(method).strip().casefold()
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)

@@ -93,6 +93,7 @@ class Fit(Result):
             "log_evidence": each.log_evidence,
             "on_bound": self._on_bounds.any(axis=1),
             "two_modes": each.gap < (_TRAP if self.found.population is None else _RIVAL),
+            "mode_gap": np.where(np.isfinite(each.gap), each.gap, np.nan),
             "at_chance": np.maximum(height, each.best) - likelihood.chance < needed,
         }
         return pd.DataFrame(columns)
