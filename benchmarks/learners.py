@@ -3,6 +3,7 @@
 from functools import partial
 
 import numpy as np
+import pandas as pd
 import timing
 
 import caudate as cd
@@ -56,7 +57,10 @@ def treatments():
 def fits():
     """RLWM and OpAL beside Q-learning on people's choices, and the early accuracy that the fitted models simulate."""
     data = timing.reference() / "data"
-    memory = cd.read_trials(data / "collins2012_rlwm.mat", state="stimseq", block="block", missed=-1)
+    columns = {"state": "stimseq", "block": "block", "missed": -1}
+    rows = cd.read_trials(data / "collins2012_rlwm.mat", **columns).rows
+    payoffs = {f"pays_{key}": 1.0 * (rows["corAseq"] == key) for key in (1, 2, 3)}
+    memory = cd.read_trials(rows.assign(**payoffs), payoffs=list(payoffs), **columns)
     selection = cd.read_trials(data / "hddm_pst_learning.csv", state="cond")
     print("people, third presentations, by set size:", early_accuracy(memory.rows).round(2))
     for own, trials in (("rlwm", memory), ("opal", selection)):
@@ -71,7 +75,8 @@ def fits():
 
 
 def early_accuracy(rows):
-    third = rows[(rows["iterseq"] == 3) & (rows["choice"] > 0)]
+    third = rows[["ns", "iterseq", "choice", "corAseq"]].apply(pd.to_numeric, errors="coerce")
+    third = third.query("iterseq == 3 and choice > 0")
     return (third["choice"] == third["corAseq"]).groupby(third["ns"]).mean().to_numpy()
 
 

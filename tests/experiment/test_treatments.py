@@ -183,7 +183,7 @@ def test_the_command_line(cli, tmp_path):
 
 @pytest.mark.parametrize("page", ["treatments.md", "brain.md"])
 def test_the_manuals_examples_run(cli, page):
-    text, names = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8"), {}
+    text, names = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8"), {"__name__": "manual"}
     for line in re.findall(r"^caudate .*", text, re.MULTILINE):
         assert cli.succeeds(*shlex.split(line)[1:]).strip()
     for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):

@@ -3,7 +3,7 @@
 import math
 import numbers
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
 
@@ -170,8 +170,19 @@ class Blueprint:
 typeof_impl.register(Blueprint)(lambda blueprint, context: BlueprintType(blueprint))
 
 
+def shared_blueprint(cls: type, n_actions: int, options: Mapping[str, str], lanes: int) -> Blueprint:
+    """One that was made before, unless the user's code has changed since, as a global in a notebook may."""
+    edition = fingerprint([list(vars(base).values()) for base in cls.__mro__ if _is_users(base)])
+    return _remembered(cls, n_actions, tuple(options.items()), lanes, edition)
+
+
+@lru_cache(maxsize=256)
+def _remembered(cls: type, n_actions: int, options: tuple[tuple[str, str], ...], lanes: int, edition: str) -> Blueprint:
+    return Blueprint(cls, n_actions, dict(options), lanes)
+
+
 def _is_users(item: Any) -> bool:
-    return not from_library(item) and item.__module__.partition(".")[0] != "caudate"
+    return not from_library(item) and (item.__module__ or "").partition(".")[0] != "caudate"
 
 
 def _as_array(value: object) -> np.ndarray | None:
