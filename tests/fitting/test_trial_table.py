@@ -161,3 +161,14 @@ def test_the_manual_runs(page, tmp_path, monkeypatch, capsys):
     printed = capsys.readouterr().out
     assert printed
     assert all(shown in printed for shown in re.findall(r"```text\n(.*?)```", text, re.DOTALL))
+
+
+def test_an_option_never_tried_pays_what_options_pay_when_they_are_not_the_best():
+    """Each subject has one right key of three, tries at most one wrong key, and then keeps to the right one."""
+    right = np.repeat(np.arange(60) % 3, 20)
+    choice = np.where(np.arange(1200) % 40 == 0, (right + 1) % 3, right)
+    rows = pd.DataFrame({"subject": np.arange(1200) // 20, "choice": choice + 1, "reward": (choice == right) * 1})
+    made = cd.simulate_trials("delta", rows, {"beta": 0}).rows
+    np.testing.assert_array_equal(made["reward"], made["choice"] == right + 1)
+    rows.loc[5, ["choice", "reward"]] = np.nan
+    assert cd.simulate_trials("delta", rows, {"beta": 0}).rows["choice"].dtype.kind in "if"

@@ -2,11 +2,13 @@
 
 import math
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from caudate.core.blueprint import Bank, Blueprint
 from caudate.core.compile import kernel
@@ -32,8 +34,8 @@ def simulate_trials(
     """The same design, with a learner's choices and their rewards in place of the subjects'.
 
     An option that the subject did not choose pays what the `payoffs` or `forgone` columns say. Failing that, it pays
-    what it paid that subject on one of the nearest trials in the block, or else what it once paid anybody.
-    `params` is as in `replay`.
+    what it paid that subject on one of the nearest trials in the block, or else what it paid somebody who mostly
+    chose another. `params` is as in `replay`.
     """
     trials = read_trials(trials)
     cls, values, setting = settings_for(learner, trials, params, choice)
@@ -120,6 +122,7 @@ def _payoffs(trials: Trials, random: np.random.Generator) -> np.ndarray:
     starts = rows["new_block"].copy()
     starts[trials.recording.bounds[:-1]] = True
     blocks = np.cumsum(starts)[paid] * trials.n_states
+    passed_over = _passed_over(blocks + states, actions, trials.n_actions)
 
     payoffs = np.full((len(rows), n_stages, trials.n_actions), np.nan)
     for action in range(trials.n_actions):
@@ -129,12 +132,23 @@ def _payoffs(trials: Trials, random: np.random.Generator) -> np.ndarray:
         ):
             donors = random.integers(len(paid), size=len(paid)) if not len(took) else random.choice(took, len(paid))
             donors = _draw(states[took], took, wanted, len(paid), random, donors)
+            # The best option often differs between blocks, and one that was never tried is seldom the best.
+            seldom = took[passed_over[took]]
+            donors = _draw(states[seldom], seldom, wanted, len(paid), random, donors)
             donors = _draw((blocks + states)[took], took, blocks + wanted, _NEIGHBOURS, random, donors)
             payoffs[paid, branch, action] = rewards[donors]
     if trials.payoffs is not None:
         payoffs[paid, 0] = np.where(np.isnan(trials.payoffs[paid]), payoffs[paid, 0], trials.payoffs[paid])
     payoffs[paid, states - 1 if n_stages > 1 else 0, actions] = rewards
     return payoffs
+
+
+def _passed_over(situations: np.ndarray, actions: np.ndarray, n_actions: int) -> np.ndarray:
+    """For each choice, whether another option was chosen more often in its situation."""
+    situation = np.unique(situations, return_inverse=True)[1]
+    counts = np.zeros((situation.max(initial=0) + 1, n_actions), np.int64)
+    np.add.at(counts, (situation, actions), 1)
+    return counts[situation, actions] < counts.max(axis=1)[situation]
 
 
 def _draw(
@@ -163,4 +177,7 @@ def _rewritten(trials: Trials, rows: np.ndarray) -> Table:
         new["choice2"] = np.where(missed, np.nan, rows["action"][:, 1] + 1)
     names = {"state2": "state2"} | dict(trials.settings)
     changed = {names[role]: cells for role, cells in new.items() if names.get(role, "none") != "none"}
+    if names["choice"] in trials.rows and trials.rows[names["choice"]].dtype.kind in "iuf":
+        with suppress(ValueError):  # The options have been given names.
+            changed[names["choice"]] = pd.to_numeric(new["choice"])
     return Table("the simulated trials", trials.rows.assign(**changed))

@@ -11,6 +11,8 @@ from caudate.learners.eligibility import TINY
 from caudate.learners.protocol import Learner, State, Transition
 from caudate.learners.values import Discounting
 
+_TIED = 1e-9  # Values are kept up by increments, so equal ones differ by rounding, which must not pick the successor.
+
 
 class _Mapping(Learner):
     needs_table = True
@@ -73,7 +75,7 @@ class SuccessorControl(_Mapping):
     def best_action(self, state: State, offered: Any) -> int:
         best = -1
         for action in range(self.n_actions):
-            if offered[action] and (best < 0 or self.q[state, action] > self.q[state, best]):
+            if offered[action] and (best < 0 or self.q[state, action] > self.q[state, best] + _TIED):
                 best = action
         return max(best, 0)
 
