@@ -79,6 +79,10 @@ def _entry_text(entry: dict[str, Any]) -> str:
 
 
 def _allowed(field: Any) -> str:
+    from caudate.core.fields import Part
+
+    if isinstance(field, Part):
+        return "lesioned 0 to intact 1"
     if hasattr(field, "words"):
         return " | ".join(field.words)
     if isinstance(field.default, bool):

@@ -9,7 +9,7 @@ class OpponentSerotonin(ActorCritic):
     A negative reward is a punishment. Nothing is discounted: each step costs the average reward instead.
     """
 
-    gamma = 1.0  # type: ignore[assignment]
+    gamma = 1.0
     has_exact_values = False
     continuing = True
     alpha_average = Parameter(0.005, 0, 1, "learning rate of the average reward and punishment")

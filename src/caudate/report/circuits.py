@@ -100,7 +100,7 @@ def _draw_scores(figure: Figure, runs: Simulation, settings: list[int]) -> None:
     axes.set_xticks(range(len(runs.scores)), [shortened(name.replace("_", " ")) for name in runs.scores])
     axes.set(ylabel="Chance of a right choice", ylim=(0, 1))
     if runs.swept:
-        bars = [each for each in axes.containers if hasattr(each, "patches")]
+        bars = axes.patches[:: len(runs.scores)]
         figure.legend(bars, [setting_label(runs, each) for each in settings], loc="outside right upper")
 
 

@@ -84,7 +84,7 @@ def _draw(
 def _draw_diagram(axes: Axes, diagram: Diagram, lesions: Lesions) -> None:
     boxes, places = {}, {name: np.array(each.place, float) for name, each in diagram.structures.items()}
     for name, structure in diagram.structures.items():
-        box = FancyBboxPatch(tuple(places[name] - _BOX / 2), *_BOX, "round,pad=0.02,rounding_size=0.08")
+        box = FancyBboxPatch(tuple(places[name] - _BOX / 2), _BOX[0], _BOX[1], "round,pad=0.02,rounding_size=0.08")
         box.set(facecolor=PALE, edgecolor=GREY, linewidth=0.7)
         boxes[name] = axes.add_patch(box)
         axes.text(*structure.place, structure.label, ha="center", va="center", size=7.5, linespacing=1.1)
@@ -107,7 +107,7 @@ def _draw_path(axes: Axes, path: Path, places: Mapping[str, Any], boxes: Mapping
     middle = (start + end) / 2 + path.bend / 2 * (end - start)[::-1] * (-1, 1)
     if path.label:
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        axes.text(*middle, path.label, ha="center", va="center", size=7, color=GREY, bbox=backing)
+        axes.text(middle[0], middle[1], path.label, ha="center", va="center", size=7, color=GREY, bbox=backing)
     _cross_out(axes, middle - (0, 0.2 * bool(path.label)), lesions.get(path.part, []))
 
 
