@@ -8,6 +8,7 @@ from caudate.cli.condition import DesignSet, words
 from caudate.cli.fit import estimates
 from caudate.cli.options import assignments
 from caudate.cli.output import reporting
+from caudate.cli.study import studying
 from caudate.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ def _column(meaning: str) -> Any:
     return typer.Option(metavar="COLUMN", help=meaning)
 
 
+@studying
 @reporting
 @estimates
 def fit_signal(

@@ -12,14 +12,16 @@ from typing import Any
 from caudate.core.digest import installation
 from caudate.core.errors import InputError, import_extra
 from caudate.core.parallel import abandoned
+from caudate.core.parcels import pack, unpack
 
 CONNECT_SECONDS = 10
+_unpacked = lru_cache(maxsize=2)(unpack)
 
 
 @contextlib.contextmanager
 def connection(executor: Any) -> Iterator[Any]:
     """Something to submit jobs to. A client that is made here is closed here; the user's own is left open."""
-    if executor is None or isinstance(executor, concurrent.futures.Executor):
+    if isinstance(executor, concurrent.futures.Executor):
         yield executor
         return
     address = getattr(executor, "scheduler_address", executor)
@@ -49,23 +51,34 @@ def _client(address: str) -> Any:
 
 def remote_map(executor: Any, job: Callable[[Any], Any], items: Sequence[Any]) -> Generator[tuple[int, Any]]:
     """Each item's place and outcome, as they finish. Closing the generator cancels the rest."""
-    from caudate.core.parcels import pack
-
     shared, *parcels = pack(job, *items)
-    as_completed, options = concurrent.futures.as_completed, {}
-    if not isinstance(executor, concurrent.futures.Executor):
-        as_completed, options = sys.modules["distributed"].as_completed, {"pure": False}
-        # Sent once, and as a task: unlike scattered data, the scheduler can make it again if its worker dies.
-        shared = executor.submit(bytes, shared, **options)
-    places = {}
+    submitting = _submitted if isinstance(executor, concurrent.futures.Executor) else _submitted_to_dask
+    with submitting(executor, shared, parcels) as (futures, finishing):
+        places = {future: place for place, future in enumerate(futures)}
+        for future in finishing:
+            yield places[future], _outcome(future)
+
+
+@contextlib.contextmanager
+def _submitted(executor: Any, job: bytes, items: list[bytes]) -> Iterator[tuple[list[Any], Iterator[Any]]]:
+    futures = [executor.submit(_run_part, item, job, installation()) for item in items]
     try:
-        for place, parcel in enumerate(parcels):
-            places[executor.submit(_run_part, installation(), shared, parcel, **options)] = place
-        for future in as_completed(list(places)):
-            yield places.pop(future), _outcome(future)
+        yield futures, concurrent.futures.as_completed(futures)
     finally:
-        for future in places:
+        for future in futures:
             future.cancel()
+
+
+@contextlib.contextmanager
+def _submitted_to_dask(client: Any, job: bytes, items: list[bytes]) -> Iterator[tuple[list[Any], Iterator[Any]]]:
+    # The job goes once, and as a task: unlike scattered data, the scheduler can make it again if its worker dies.
+    shared = client.submit(bytes, job, pure=False)
+    futures = client.map(_run_part, items, job=shared, senders=installation(), pure=False)
+    try:
+        yield futures, sys.modules["distributed"].as_completed(futures, loop=client.loop)
+    finally:
+        for future in (*futures, shared):
+            future.release()
 
 
 def _outcome(future: Any) -> Any:
@@ -81,26 +94,17 @@ def _outcome(future: Any) -> Any:
         raise
 
 
-def _run_part(senders: dict[str, str], job: bytes, item: bytes) -> Any:
+def _run_part(item: bytes, job: bytes, senders: dict[str, str]) -> Any:
     """What a worker does."""
     for name, own in installation().items():
         if senders[name] != own:
             raise InputError(f"a worker has {name} {own} and this machine {senders[name]}; give both the same")
-    from caudate.core.parcels import unpack
-
     context = copy_context()
     context.run(abandoned.set, _cancellation())
     try:
         return context.run(_unpacked(job), unpack(item))
     except KeyboardInterrupt:  # From `heartbeat`. Dask would take it as the end of the worker.
         raise concurrent.futures.CancelledError from None
-
-
-@lru_cache(maxsize=2)
-def _unpacked(job: bytes) -> Any:
-    from caudate.core.parcels import unpack
-
-    return unpack(job)
 
 
 def _cancellation() -> Callable[[], bool]:

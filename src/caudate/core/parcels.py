@@ -1,19 +1,22 @@
 """Packing a job for another machine, with the user's own code inside it. Parcels are never stored."""
 
+import importlib
 import io
+import marshal
 import pickle
 import sys
 import threading
-from types import FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
+
+import cloudpickle
 
 from caudate.core.compile import register
 from caudate.core.declared import Declared
 from caudate.core.digest import cached_names, class_members, is_found_by_name
-from caudate.core.errors import InputError, import_extra
+from caudate.core.errors import InputError
 from caudate.core.sources import is_users_file
 
-cloudpickle: Any = import_extra("cloudpickle", "cluster")
 _registry = threading.Lock()
 
 
@@ -39,25 +42,36 @@ def unpack(parcel: bytes) -> Any:
     reader = pickle.Unpickler(io.BytesIO(parcel))
     content = reader.load()
     for function in reader.load():
-        register(function, **function.rule_options)
+        _introduce(function)
     return content
+
+
+def _introduce(function: Any) -> None:
+    """Numba imports a function's module by name, though it needs nothing from it; and it must be told of a rule."""
+    try:
+        importlib.import_module(function.__module__)
+    except ImportError:
+        sys.modules[function.__module__] = ModuleType(function.__module__)
+    if hasattr(function, "rule_options"):
+        register(function, **function.rule_options)
 
 
 def _parcel(content: object) -> bytes:
     packer = _Packer(file := io.BytesIO())
-    packer.rules = []
+    packer.functions = []
     packer.dump(content)
-    packer.dump(packer.rules)
+    packer.dump(list(packer.functions))
     return file.getvalue()
 
 
 class _Packer(cloudpickle.Pickler):
-    rules: list[FunctionType]
-    """The functions marked with `@rule`, which Numba must be told of again."""
+    functions: list[FunctionType]
 
     def reducer_override(self, item: Any) -> Any:
-        if isinstance(item, FunctionType) and hasattr(item, "rule_options"):
-            self.rules.append(item)
+        if isinstance(item, FunctionType) and item.__module__ and not is_found_by_name(item):
+            self.functions.append(item)
+        if isinstance(item, CodeType):  # Whole, with the file's name that a message about a mistake gives.
+            return marshal.loads, (marshal.dumps(item),)
         if isinstance(item, type):
             if issubclass(item, Declared) and not is_found_by_name(item):
                 # cloudpickle would sort the declarations, and write them into any earlier copy of the class.

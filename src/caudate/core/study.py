@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from caudate.core.errors import InputError
+from caudate.core.errors import InputError, import_extra
 from caudate.core.parallel import current_study, on_threads
 from caudate.core.saving import check_folder
 
@@ -57,10 +57,8 @@ def study(executor: Any, resume: Any) -> Iterator[None]:
     if executor is None and resume is None:
         yield
         return
-    from caudate.core.cluster import connection
-
     parts = _parts(resume)
-    with connection(executor) as connected:
+    with _connection(executor) as connected:
         token = current_study.set(Study(connected, parts))
         try:
             yield
@@ -77,6 +75,15 @@ def as_study(function: Callable[Given, Outcome]) -> Callable[Given, Outcome]:
             return function(*arguments, **options)
 
     return attend
+
+
+def _connection(executor: Any) -> contextlib.AbstractContextManager[Any]:
+    if executor is None:
+        return contextlib.nullcontext()
+    import_extra("cloudpickle", "cluster")
+    from caudate.core.cluster import connection
+
+    return connection(executor)
 
 
 def _parts(resume: Any) -> "Parts | None":

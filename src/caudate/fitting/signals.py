@@ -13,6 +13,7 @@ import pandas as pd
 
 from caudate.core.errors import InputError, check_memory
 from caudate.core.fields import Parameter, declared_name, public_name, settable
+from caudate.core.sources import source_files
 from caudate.experiment.conditioning.course import Course
 from caudate.experiment.conditioning.model import Model
 from caudate.experiment.conditioning.readouts import Instrument, sensor_response
@@ -22,6 +23,7 @@ from caudate.fitting.likelihood import Likelihood, Scorer, Unknown
 from caudate.fitting.noise import Noise, chance_level, inner
 from caudate.fitting.signal_reading import RecordedSignal
 from caudate.fitting.space import as_names
+from caudate.learners.catalogue import load_learner
 from caudate.tasks.designs.session import draw_session
 
 _SENSOR = ("sensor_rise", "sensor_decay")
@@ -51,7 +53,7 @@ class SignalLikelihood(Likelihood):
     def __init__(
         self, source: Any, recording: RecordedSignal, params: Mapping[str, Any], named: Collection[str]
     ) -> None:
-        self.source, self.recording = source, recording
+        self.source, self.learner, self.recording = source, load_learner(source), recording
         self.given = {name: value for name, value in params.items() if name not in _READOUT}
         self.named = [name for name in named if name not in _READOUT]
         model, design = self.model, recording.design
@@ -69,7 +71,7 @@ class SignalLikelihood(Likelihood):
 
     @cached_property
     def model(self) -> Model:
-        return Model(self.source, self.given, named=self.named)
+        return Model(self.learner, self.given, named=self.named)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "model"}
@@ -92,12 +94,10 @@ class SignalLikelihood(Likelihood):
 
     def take(self, subjects: np.ndarray, share: float = 1.0) -> SignalLikelihood:
         part = copy.copy(self)
-        part.subjects, part.sessions, part.scripts, values = (
-            [each[subject] for subject in subjects]
-            for each in (self.subjects, self.sessions, self.scripts, self.values)
-        )
-        late = [np.arange(len(each))[:, None] >= math.ceil(len(each) * share) for each in values]
-        part._observe([np.where(hidden, np.nan, each) for hidden, each in zip(late, values, strict=True)])
+        for name in ("subjects", "sessions", "scripts", "values"):
+            setattr(part, name, [getattr(self, name)[subject] for subject in subjects])
+        late = [np.arange(len(each))[:, None] >= math.ceil(len(each) * share) for each in part.values]
+        part._observe([np.where(hidden, np.nan, each) for hidden, each in zip(late, part.values, strict=True)])
         return part
 
     def rows(self, fixed: Mapping[str, Any], unknowns: Sequence[Unknown], points: np.ndarray) -> pd.DataFrame:
@@ -107,7 +107,7 @@ class SignalLikelihood(Likelihood):
             values = self._values(fixed, [each.parameter for each in unknowns], points[subject : subject + 1])
             errors, rows = self._errors(subject, values, [])[0, ..., 0], recording.rows[self.subjects[subject]]
             modelled = np.where(errors < 0, values["dip_gain"], 1.0) * errors @ self._sensor(values)[0]
-            columns = {"subject": self.subjects[subject], "trial": np.arange(1, len(rows) + 1)[:, None]}
+            columns: dict[str, Any] = {"subject": self.subjects[subject], "trial": np.arange(1, len(rows) + 1)[:, None]}
             columns["trial_type"] = self.sessions[subject].each(lambda kind: kind.label)[-len(rows) :, None]
             columns |= {"prediction_error": errors} if recording.times is None else {"time": recording.times}
             columns |= {"observed": self.values[subject], "fitted": values["offset"] + values["gain"] * modelled}
@@ -134,7 +134,12 @@ class SignalLikelihood(Likelihood):
 
     def settings(self) -> Mapping[str, Any]:
         model = self.source if isinstance(self.source, str) else self.name
-        return {"model": model, "options": self.given, "data": self.recording.settings}
+        return {
+            "model": model,
+            **source_files("learner_files", self.learner),
+            "options": self.given,
+            "data": self.recording.settings,
+        }
 
     def _observe(self, values: list[np.ndarray]) -> None:
         self.values, self.noises = values, [Noise(each) for each in values]
@@ -160,8 +165,8 @@ class SignalLikelihood(Likelihood):
     def _errors(self, subject: int, values: Mapping[str, Any], names: list[str]) -> np.ndarray:
         """(points, recorded trials, steps or 1, 1 + lanes)"""
         model, session, script = self.model, self.sessions[subject], self.scripts[subject]
-        own = model.values | {declared_name(model.cls, name): values[name] for name in values if name not in _READOUT}
-        wanted = [declared_name(model.cls, name) for name in names]
+        own = model.values | {declared: values[name] for name, declared in self._declared_names.items()}
+        wanted = [self._declared_names[name] for name in names]
         course = Course(session, script, model.view.pace, *model.present(session, script, own, wanted, _FEWEST_LANES))
         errors = course.readout.errors.reshape(-1, script.n_rows, course.readout.errors.shape[1]).swapaxes(0, 1)
         if self.recording.times is not None:
@@ -176,6 +181,10 @@ class SignalLikelihood(Likelihood):
             return np.ones((1, 1, 1))
         lags, places = self._lags
         return sensor_response(lags, values["sensor_rise"][:, None], values["sensor_decay"][:, None])[:, places]
+
+    @cached_property
+    def _declared_names(self) -> dict[str, str]:
+        return {name: declared_name(self.model.cls, name) for name in self.parameters if name not in _READOUT}
 
     @cached_property
     def _lags(self) -> tuple[np.ndarray, np.ndarray]:

@@ -8,8 +8,9 @@ import numpy as np
 
 from caudate.core.errors import InputError, check_count, check_memory
 from caudate.core.parallel import parallel_map
+from caudate.core.sources import source_files
 from caudate.experiment.conditioning.course import Course
-from caudate.experiment.conditioning.model import Model
+from caudate.experiment.conditioning.model import Model, shared_out
 from caudate.experiment.conditioning.readouts import Instrument
 from caudate.experiment.conditioning.result import Conditioning
 from caudate.experiment.treatments import Treatments, named_treatments
@@ -59,6 +60,7 @@ def condition(
     settings = {"model": names if len(names) > 1 else names[0], **plan.origin, "params": params, "groups": groups}
     settings |= {"runs": runs, "seed": seed, "parameters": {name: each.parameters() for name, each in models.items()}}
     settings |= {"treatments": treatments} if treatments else {}
+    settings |= source_files("learner_files", *(each.cls for each in models.values()))
     by_group = {name: courses[k * runs : (k + 1) * runs] for k, name in enumerate(arms)}
     return Conditioning(plan, by_group, models, settings | {"readout": instrument._asdict()}, instrument)
 
@@ -82,11 +84,15 @@ def _arms(
         raise InputError(f"groups must all be the design's own ({', '.join(design.groups)}), or none of them")
     copies = {"": {}} if all(named) else groups
     arms: dict[str, tuple[str, Model]] = {}
-    for source, values, copy, treated, group in itertools.product(
-        sources, itertools.product(*swept.values()), copies, treatments or [""], design.groups
+    variants = [
+        (source, own, dict(setting))
+        for source, own in zip(sources, shared_out(sources, params), strict=True)
+        for setting in itertools.product(*([(name, value) for value in swept[name]] for name in swept if name in own))
+    ]
+    for (source, own, setting), copy, treated, group in itertools.product(
+        variants, copies, treatments or [""], design.groups
     ):
-        setting = dict(zip(swept, values, strict=True))
-        learner = Model(source, params | setting | groups.get(copy or group, {}), treatments, treated)
+        learner = Model(source, own | setting | groups.get(copy or group, {}), treatments, treated)
         learner.check_cues(design.cues)
         words = [learner.name * (len(sources) > 1), *(f"{name}={value}" for name, value in setting.items()), copy]
         name = ", ".join(filter(None, [*words, treated, group * (group != ONLY_GROUP)])) or ONLY_GROUP

@@ -1,12 +1,11 @@
 """A learner with its representation and parameters, ready to be taken through sessions."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from caudate.core.blueprint import Blueprint
+from caudate.core.blueprint import Blueprint, shared_blueprint
 from caudate.core.errors import InputError, check_number, unknown_name
 from caudate.core.fields import checked_settings, public_name, settable
 from caudate.core.mistakes import explaining_mistakes
@@ -78,7 +77,7 @@ class Model:
         return shown | {"representation": self.representation, "salience": self.view_values["salience"]}
 
     def plan(self, lanes: int = 0) -> Blueprint:
-        return _plan(self.cls, tuple((k, v) for k, v in self.values.items() if isinstance(v, str)), lanes)
+        return shared_blueprint(self.cls, 1, {k: v for k, v in self.values.items() if isinstance(v, str)}, lanes)
 
     def check_cues(self, cues: Collection[str]) -> None:
         for name in self.view_values["salience"]:
@@ -123,7 +122,7 @@ class Model:
             (n_rows, len(plan.signals)),
             (n_trials, len(script.alone)),
         )
-        readout, spare = Readout(*map(np.zeros, shapes)), np.empty(bank.memory.shape[1])
+        readout, spare = Readout(*(np.zeros(shape) for shape in shapes)), np.empty(bank.memory.shape[1])
         dosing = dosing_for(plan, dict(values), self.group, session, script, self.view.pace)
         work = (n_rows + int(script.trials["wait"].sum())) * bank.memory.size
         with explaining_mistakes(self.cls, records=[Transition]):
@@ -133,16 +132,20 @@ class Model:
         return plan, bank, readout
 
 
-@lru_cache(maxsize=256)
-def _plan(cls: type, options: tuple[tuple[str, str], ...], lanes: int) -> Blueprint:
-    return Blueprint(cls, 1, dict(options), lanes)
+def shared_out(sources: Sequence[Any], params: Mapping[str, Any]) -> list[dict[str, Any]]:
+    """Each model's parameters: a name that only some of them have goes only to those."""
+    if len(sources) == 1 or not params:
+        return [dict(params) for _ in sources]
+    own = [Model(source).declared().keys() & params.keys() for source in sources]
+    claimed = set().union(*own)
+    return [{name: value for name, value in params.items() if name in each or name not in claimed} for each in own]
 
 
 def _representation(learner: Any, asked: Any) -> str:
     """A learner that names none is run in real time if it looks at the next state, and by trial if not."""
     own = getattr(learner, "representation", None)
     if own is None:
-        reads = _plan(assemble(learner), (), 0).uses("error", "update")
+        reads = shared_blueprint(assemble(learner), 1, {}, 0).uses("error", "update")
         own = "serial-compound" if "next_state" in reads else "cues"
     name = own if asked is None else asked
     if not isinstance(name, str) or name not in REPRESENTATIONS:
@@ -155,13 +158,14 @@ def _representation(learner: Any, asked: Any) -> str:
 
 
 def _assembled(learner: Any, given: Collection[str], others: Collection[str]) -> Any:
-    try:
-        return assemble(learner, given)
-    except InputError:
-        for name in given:
-            if "did you mean" in str(slip := unknown_name("parameter", name, [*others, "representation", "salience"])):
-                raise slip from None
-        raise
+    for name in given:
+        try:
+            assemble(learner, [name])
+        except InputError:
+            assemble(learner)  # The fault may be the learner's.
+            known = [*map(public_name, settable(learner)), *others, "representation", "salience"]
+            raise unknown_name(f"parameter of {learner_name(learner)}", name, known) from None
+    return assemble(learner, given)
 
 
 def _saliences(given: dict[str, Any]) -> dict[str, float]:
