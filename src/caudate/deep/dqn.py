@@ -1,6 +1,7 @@
 """Deep Q-learning (Mnih et al., 2015), with Double Q (van Hasselt et al., 2016) and n-step returns."""
 
 import math
+from bisect import bisect
 from collections.abc import Sequence
 
 import numpy as np
@@ -25,30 +26,32 @@ class DQN(Method):
     batch = Count(64, 1, math.inf, "steps replayed in each update")
     memory = Count(100_000, 10, math.inf, "frames that the replay memory holds")
     warm_up = Count(1000, 0, math.inf, "random steps before the first update")
-    update_every = Count(4, 1, math.inf, "steps between rounds of updates")
+    update_every = Count(2, 1, math.inf, "steps between rounds of updates")
     replays = Count(1, 1, math.inf, "updates in each round")
-    target_every = Count(1000, 1, math.inf, "steps between copies to the target network")
+    target_every = Count(500, 1, math.inf, "steps between copies to the target network")
     n_steps = Count(5, 1, 1000, "rewards summed before bootstrapping")
     double = Flag(True, "let the learning network pick the action that the target network values")
     huber = Parameter(0, 0, math.inf, "errors beyond this size count as this size; 0 leaves them whole")
     epsilon = Parameter(0.05, 0, 1, "chance of a random action, once it has fallen from 1")
     exploration = Parameter(0.05, 0, 1, "share of the steps over which that chance falls")
+    repeat = Count(30, 1, 10_000, "the most steps for which a random action is kept up")
     margin = Parameter(0.8, 0, math.inf, "by how much an expert's action should be valued above the rest")
 
     usual_steps = {"vector": 200_000, "state": 100_000, "grid": 1_000_000, "screen": 10_000_000}
     suited = {
         # Sums of several rewards include those of random actions, and so would never approach the exact values.
-        "state": {"n_steps": 1, "epsilon": 0.3, "exploration": 0.3, "hold": 0.2, "target_every": 100},
+        "state": {"n_steps": 1, "epsilon": 0.3, "exploration": 0.3, "hold": 0.2, "target_every": 100}
+        | {"update_every": 4},
         "grid": {"hidden": 128, "alpha": 5e-4, "warm_up": 5000, "update_every": 8, "target_every": 1000}
-        | {"n_steps": 3, "exploration": 0.1},
+        | {"n_steps": 3, "exploration": 0.1, "huber": 10, "repeat": 1},
         "screen": {"hidden": 512, "alpha": 1e-4, "batch": 32, "warm_up": 10_000, "target_every": 1000}
-        | {"n_steps": 3, "epsilon": 0.01, "exploration": 0.1, "huber": 1, "hold": 1},
+        | {"n_steps": 3, "epsilon": 0.01, "exploration": 0.1, "huber": 1, "hold": 1, "repeat": 1, "update_every": 4},
     }
     presets = {
         # RL Baselines3 Zoo's settings for CartPole (Raffin, 2020).
         "rl-zoo": {"hidden": (256, 256), "alpha": 2.3e-3, "hold": 1, "batch": 64, "memory": 100_000, "warm_up": 1000}
         | {"update_every": 256, "replays": 128, "target_every": 10, "n_steps": 1, "double": False, "huber": 1}
-        | {"epsilon": 0.04, "exploration": 0.16, "standardise": False},
+        | {"epsilon": 0.04, "exploration": 0.16, "repeat": 1, "standardise": False},
     }
 
     def prepare(self, build: Builder, expert: Sequence[Stretch]) -> None:
@@ -67,14 +70,14 @@ class DQN(Method):
 
     def advance(self, until: int, random: np.random.Generator) -> None:
         arena, replay = self.arena, self.replay
-        first, warm_up = (self.epsilon, 0) if self._taught else (1.0, self.warm_up)
-        fall = (first - self.epsilon) / max(self.exploration * self.budget, 1)
+        warm_up, explorer = 0 if self._taught else self.warm_up, _Explorer(arena.actions.size, self.repeat, random)
+        fall = math.inf if self._taught else 1 / max(self.exploration * self.budget, 1)
         while self.busy(until):
             if not arena.running:
                 replay.begin(arena.reset())
-            if arena.steps < warm_up or random.random() < max(self.epsilon, first - fall * arena.steps):
-                action = int(random.random() * arena.actions.size)
-            else:
+            unfallen = 1.0 if arena.steps < warm_up else max(0.0, 1 - fall * (arena.steps + 1))
+            action = explorer.action(self.epsilon + (1 - self.epsilon) * unfallen)
+            if action is None:
                 action = int(self.network.output(arena.inputs).argmax())
             reward = self.felt(arena.step(action))
             replay.add(action, reward, arena.inputs, arena.ended)
@@ -120,6 +123,28 @@ class DQN(Method):
     def restore(self, state: dict[str, np.ndarray]) -> None:
         super().restore(state)
         self.replay.restore(state)
+
+
+class _Explorer:
+    """εz-greedy (Dabney et al., 2021): a random action lasts n steps with a chance that falls as 1 / n².
+
+    Coin flips cancel out, and seldom carry a body far from where it began.
+    """
+
+    def __init__(self, n_actions: int, longest: int, random: np.random.Generator) -> None:
+        lengths = np.arange(1, longest + 1)
+        chances = lengths**-2.0 / np.sum(lengths**-2.0)
+        self._bounds, self._mean = np.cumsum(chances)[:-1].tolist(), float(chances @ lengths)
+        self._n_actions, self._draw, self._action, self._left = n_actions, random.random, 0, 0
+
+    def action(self, epsilon: float) -> int | None:
+        """A random action on the share `epsilon` of steps, and otherwise None."""
+        if not self._left:
+            if self._draw() >= epsilon / (epsilon + (1 - epsilon) * self._mean):
+                return None
+            self._action, self._left = int(self._draw() * self._n_actions), 1 + bisect(self._bounds, self._draw())
+        self._left -= 1
+        return self._action
 
 
 @kernel

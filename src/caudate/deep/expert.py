@@ -2,6 +2,7 @@
 
 import os
 import zipfile
+import zlib
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -56,7 +57,7 @@ def _read_file(path: Path) -> dict[str, np.ndarray]:
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as content:
             columns = dict(content)
-    except (ValueError, zipfile.BadZipFile, EOFError):
+    except (ValueError, zipfile.BadZipFile, zlib.error, EOFError):
         raise InputError(f"{path} is not a whole .npz file of numbers, as `caudate act --record` writes") from None
     if (version := columns.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
         raise InputError(f"{path} has format {version}, newer than this caudate's {FORMAT_VERSION}; upgrade caudate")

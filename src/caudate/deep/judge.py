@@ -34,7 +34,6 @@ class Judge:
         self._training, self._arena = training, Arena(training.world, training.senses)
         self._episodes, self._target, self._seed = episodes, target, seed
         self.exact = _solved(training.world.mdp, gamma)
-        self.first: float | None = None
         self.record = -math.inf
 
     def arena(self, purpose: str, number: int = 0) -> Arena:
@@ -44,10 +43,10 @@ class Judge:
         self._arena.reseed(generator(self._seed, purpose, number))
         return self._arena
 
-    def check(self, agent: Agent, number: int, allowance: int) -> Verdict:
-        """Play for about `allowance` steps, and for longer only if the network may be the best, or good enough."""
+    def check(self, agent: Agent, number: int, gap: int) -> Verdict:
+        """Play for a share of the `gap` between checks; for longer only if the network may be the best."""
         arena, policy = self.arena("check", number), agent.policy
-        returns, last = [arena.episode(policy)], arena.steps + allowance
+        returns, last = [arena.episode(policy)], arena.steps + (gap if self.exact else gap // 5)
         while len(returns) < self._episodes and (arena.steps < last or self._promising(returns)):
             returns.append(arena.episode(policy))
         while self._target is not None and np.mean(returns) >= self._target and len(returns) < self._confirming:
@@ -56,7 +55,7 @@ class Judge:
         score = round(exact_value if self.exact else float(np.mean(returns)), 9)
         reached = self._reached(returns)
         best = reached or score >= self.record
-        self.first, self.record = score if self.first is None else self.first, max(self.record, score)
+        self.record = max(self.record, score)
         return Verdict(float(np.mean(returns)), len(returns), exact_value, value_error, best, reached)
 
     @property
@@ -64,8 +63,7 @@ class Judge:
         return _CONFIRMING * self._episodes
 
     def _promising(self, returns: list[float]) -> bool:
-        mean = round(float(np.mean(returns)), 9)
-        return not self.exact and self.first is not None and mean >= self.record and mean != self.first
+        return not self.exact and round(float(np.mean(returns)), 9) >= self.record
 
     def _reached(self, returns: list[float]) -> bool:
         """Luck gets a chance at every check, so the mean must clear the target by three standard errors."""

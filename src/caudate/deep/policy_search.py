@@ -11,7 +11,7 @@ from caudate.deep.arena import Policy, Stretch
 from caudate.deep.method import Builder, Method
 from caudate.tasks.recipe import Flag
 
-_IMITATION_BATCH, _IMITATION_RATE = 64, 1e-3
+_IMITATION_BATCH = 64
 _DOUBT = 0.1  # The share of an expert's choice that is spread over all actions, so that the others still get tried.
 
 
@@ -52,6 +52,7 @@ class PolicySearch(Method):
     def imitate(self, expert: Sequence[Stretch], random: np.random.Generator) -> None:
         """Behavioural cloning (Pomerleau, 1991), while the critic learns the values of the expert's states."""
         inputs, actions = _steps(expert)
+        rate = 0.05 if self.network.kind == "perceptron" and not self.hidden else 1e-3  # One layer has far to go.
         for _ in range(self.imitation):
             rows = random.integers(len(actions), size=_IMITATION_BATCH)
             outputs = self.network.outputs(inputs[rows], learning=True)
@@ -60,7 +61,7 @@ class PolicySearch(Method):
             else:
                 wanted = (1 - _DOUBT) * _one_hot(actions[rows], outputs) + _DOUBT / outputs.shape[1]
                 errors = wanted - np.exp(_log_softmax(outputs))
-            self.network.learn(errors / _IMITATION_BATCH, _IMITATION_RATE)
+            self.network.learn(errors / _IMITATION_BATCH, rate)
         for number in random.integers(len(expert), size=self.imitation // 4):
             self.criticise([expert[number]], self.critic_alpha)
 

@@ -20,7 +20,7 @@ from caudate.deep.training import Check, Training
 from caudate.networks.checkpoints import check_same_run
 from caudate.networks.files import load_contents
 
-_FIXED = ("method", "task", "task_settings", "network", "params", "seed", "expert")
+_FIXED = ("method", "task", "task_settings", "network", "params", "seed", "expert", "expert_steps")
 _WORK_PER_SAVE = 20  # Training goes on for at least so many times as long as the last checkpoint took to write.
 
 
@@ -65,7 +65,7 @@ class Run:
     def _check(self, watch: Callable[[Check], object]) -> None:
         method = self.method
         method.check_sound()
-        verdict = self.judge.check(self.latest, len(self.checks), self.settings["check_every"] // 5)
+        verdict = self.judge.check(self.latest, len(self.checks), self.settings["check_every"])
         if verdict.best:
             self.best.network.follow(method.network)
             if self.best.critic:
@@ -86,7 +86,7 @@ class Run:
             arrays |= {f"{role}.adam.{name}": array for name, array in network.optimiser().items()}
         arrays["run.checks"] = np.array(self.checks, float)
         arrays["run.episodes"] = np.reshape(self.arena.finished, (-1, 3))
-        arrays["run.scores"] = np.array([self.judge.first, self.judge.record])
+        arrays["run.record"] = np.array([self.judge.record])
         self.best.write(checkpoint, {"run": {"steps": self.arena.steps}}, arrays)
 
     def restore(self, checkpoint: Path) -> None:
@@ -107,7 +107,7 @@ class Run:
         if notes["settings"]["target"] != self.settings["target"]:
             self.checks[-1] = self.checks[-1]._replace(reached=False)
         self.arena.steps, self.arena.finished = notes["run"]["steps"], arrays["run.episodes"].tolist()
-        self.judge.first, self.judge.record = arrays["run.scores"].tolist()
+        self.judge.record = arrays["run.record"].item()
         self._began -= self.checks[-1].seconds
 
 

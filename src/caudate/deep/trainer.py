@@ -71,6 +71,7 @@ def train_agent(
     settings |= {"params": {public_name(name): value for name, value in values.items()}, "seed": seed}
     settings |= _budget(cls, arena, kind, steps, target, check_every, check_episodes)
     settings |= {"network": _described(network), "expert": _described(expert)}
+    settings["expert_steps"] = sum(len(stretch.actions) for stretch in shown)
     learner = cls(arena, values, settings["steps"], seed)
     learner.prepare(_builder(network, arena.senses, seed, device), shown)
     run = Run(learner, settings, path and checkpoint_of(path))

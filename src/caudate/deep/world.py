@@ -74,7 +74,7 @@ class World:
 
     def make(self, *, drawn: bool = False) -> gymnasium.Env:
         """An environment that never cuts an episode short for its length: `time_limit` is for its caller to keep."""
-        if self.task is not None and (self._env is None or self.task.layout or not drawn):
+        if self.task is not None and (self._env is None or not drawn):
             task = copy.copy(self.task)
             task.time_limit = None
             return TaskEnv(task, "rgb_array" if drawn and task.layout else None)
@@ -131,11 +131,11 @@ def _table_of(env: gymnasium.Env) -> MDP | None:
 
 
 def _time_limit(env: Any) -> int | None:
+    limits = []
     while isinstance(env, gymnasium.Wrapper):
-        if isinstance(env, wrappers.TimeLimit):
-            return env._max_episode_steps
+        limits += [env._max_episode_steps] if isinstance(env, wrappers.TimeLimit) else []
         env = env.env
-    return None
+    return min(limits, default=None)
 
 
 def _without_formalities(env: Any) -> gymnasium.Env:

@@ -1,0 +1,101 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from toy_environments import Signal, Treadmill
+
+import caudate as cd
+from caudate.deep.dqn import _td_errors
+from caudate.deep.memory import Batch
+
+QUICK = {"hidden": 16, "warm_up": 50, "update_every": 1, "batch": 16, "target_every": 20, "alpha": 0.01}
+
+
+def test_values_approach_the_exact_ones_on_the_t_maze():
+    trained = cd.train("dqn", "t-maze", params={"gamma": 0.5}, steps=8000)
+    exact = cd.solve("t-maze", gamma=0.5)
+    np.testing.assert_allclose(trained.q, exact.q, atol=0.01)
+    assert [trained.act(state) for state in (1, 2, 3)] == exact.policy[1:4].tolist()
+
+
+def test_values_approach_the_exact_ones_on_frozen_lake():
+    trained = cd.train("dqn", "gym:FrozenLake-v1")
+    exact = cd.solve("gym:FrozenLake-v1", gamma=0.99)
+    assert np.abs(trained.values - exact.values).mean() < 0.05
+    assert cd.evaluate("gym:FrozenLake-v1", trained.policy, 0.99).start_value > 0.97 * exact.start_value
+
+
+def test_the_defaults_solve_cart_pole_by_gymnasiums_own_count():
+    trained, env, returns = cd.train("dqn", "gym:CartPole-v1", seed=0), gymnasium.make("CartPole-v1"), np.zeros(20)
+    for episode in range(20):
+        (observation, _), finished = env.reset(seed=episode), False
+        while not finished:
+            observation, reward, ended, cut, _ = env.step(trained.act(observation))
+            returns[episode], finished = returns[episode] + reward, ended or cut
+    assert returns.mean() >= 475
+    assert trained.checks[-1].reached
+
+
+@pytest.mark.parametrize(
+    ("finish", "limit", "n_steps", "value"),
+    [
+        ("cut", None, 1, 2.0),  # 1 / (1 - γ)
+        ("cut", None, 2, 2.0),
+        ("on", 3, 8, 2.0),
+        ("ends", None, 1, 1.5),  # v = 1 + γ (2/3) v, since one step in three ends.
+        ("ends", 3, 8, (1.75 + 1.5 + 1) / 3),  # The mean of the three whole returns.
+    ],
+)
+def test_it_bootstraps_through_a_time_limit_but_not_through_an_ending(finish, limit, n_steps, value):
+    params = QUICK | {"gamma": 0.5, "n_steps": n_steps, "hold": 0, "epsilon": 1}
+    trained = cd.train("dqn", Treadmill(finish), params=params, task_settings={"time_limit": limit}, steps=3000)
+    np.testing.assert_allclose(trained.agent.outputs([1.0]), value, atol=0.04)
+
+
+def test_double_q_values_one_networks_pick_with_the_other():
+    """By hand: δ = 1 + 0.5 × 2 - 0.5, from the target's 2 at the picked action and not its best, 9."""
+    q, ahead, picking, errors = np.float32([[[0.5, 3]], [[9, 2]], [[0, 1]], [[7, 7]]])
+    unused = np.zeros((1, 1), np.uint8)
+    batch = Batch(unused, np.int32([0]), np.float32([1]), np.float32([0.5]), unused, np.array([False]))
+    _td_errors(q, ahead, picking, errors, batch, np.inf, 0.8, np.zeros(4))
+    assert errors.tolist() == [[1.5, 0]]
+    _td_errors(q, ahead, ahead, errors, batch, 4.0, 0.8, np.zeros(4))
+    assert errors.tolist() == [[4, 0]]  # δ = 5, cut to 4.
+
+
+def test_the_best_network_is_kept_and_not_the_last():
+    trained = cd.train("dqn", "gym:CartPole-v1", steps=12_000, check_every=500, params={"alpha": 0.02, "hold": 1})
+    returns = [check.mean_return for check in trained.checks]
+    assert trained.kept.mean_return == max(returns)
+    assert returns[-1] < 0.7 * max(returns) < trained.mean_return
+
+
+@pytest.mark.parametrize(
+    ("space", "draw"),
+    [
+        (spaces.Discrete(2, start=-1), lambda cue: cue - 1),
+        (spaces.MultiDiscrete([3, 2]), lambda cue: np.array([2, cue])),
+        (spaces.MultiBinary(2), lambda cue: np.int8([cue, 1])),
+        (spaces.Box(0, 1e6, (2, 2)), lambda cue: np.full((2, 2), 5e5 + 100 * cue, np.float32)),
+        (spaces.Tuple([spaces.Discrete(3), spaces.Box(0, 1)]), lambda cue: (1, np.float32([cue / 1000]))),
+        (spaces.Dict(a=spaces.Box(0, 1), b=spaces.Discrete(2)), lambda cue: {"b": cue, "a": np.float32([1])}),
+        (spaces.Box(0, 255, (6, 6, 3), np.uint8), lambda cue: np.full((6, 6, 3), 200 * cue, np.uint8)),
+    ],
+)
+def test_every_kind_of_observation_is_learned_from_and_saved(space, draw, tmp_path):
+    file = tmp_path / "agent.safetensors"
+    cd.train("dqn", Signal(space, draw, first_action=5), params=QUICK, steps=300, network="perceptron", out=file)
+    assert [cd.load_agent(file).act(draw(cue)) for cue in (0, 1)] == [5, 6]
+
+
+def test_an_action_that_a_state_lacks_is_never_given():
+    task = cd.MDP.from_outcomes([0, 0, 1], [0, 1, 1], [1, 2, 2], [1, 1, 1], [0, 1, 5], n_states=3, n_actions=2, start=0)
+    for seed in range(4):
+        trained = cd.train("dqn", task, params=QUICK, steps=400, seed=seed)
+        assert (trained.act(0), trained.act(1), trained.q[1, 0]) == (0, 1, -np.inf)
+
+
+def test_a_bandit_is_judged_on_the_arms_that_it_was_trained_on():
+    trained = cd.train("dqn", "bandit-testbed", params=QUICK, steps=3000, check_episodes=200)
+    assert trained.mean_return == pytest.approx(trained.agent.value(0), abs=0.25)
+    assert trained.mean_return > 0.7

@@ -1,0 +1,128 @@
+import gymnasium
+import numpy as np
+import pytest
+from gymnasium import spaces
+from toy_environments import Signal
+
+import caudate as cd
+from caudate.deep.arena import Arena
+from caudate.deep.network import build
+from caudate.deep.senses import Senses, senses_of
+from caudate.deep.world import World
+from caudate.networks.perceptron import layers
+
+torch = pytest.importorskip("torch", reason="PyTorch comes with the torch extra")
+nn = torch.nn
+QUICK = {"warm_up": 20, "update_every": 1, "batch": 8, "alpha": 0.01, "hidden": 8}
+ON_GPU = pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"))
+
+
+def dot(cue):
+    image = np.zeros((6, 6, 2), bool)
+    image[2, 3, cue] = True
+    return image
+
+
+def small(shape, outputs):
+    return nn.Sequential(nn.Linear(shape[0], 8), nn.Tanh(), nn.Linear(8, outputs))
+
+
+@pytest.fixture(autouse=True)
+def _one_thread():
+    torch.set_num_threads(1)
+
+
+@pytest.mark.parametrize("size", [0.01, 100.0], ids=["short", "clipped"])
+def test_the_perceptron_learns_step_for_step_as_pytorch_does(size):
+    """Expected values: PyTorch's autograd, its clipping of the gradient and its Adam."""
+    senses, random = Senses("vector", (5,), (5,)), np.random.default_rng(0)
+    ours = build("perceptron", senses, (150, 20), 3, 0, "cpu")
+    module = nn.Sequential(nn.Linear(5, 150), nn.ReLU(), nn.Linear(150, 20), nn.ReLU(), nn.Linear(20, 3))
+    for layer, matrix in zip(module[::2], layers(ours.network), strict=True):
+        layer.load_state_dict({"weight": torch.tensor(matrix[:-1].T), "bias": torch.tensor(matrix[-1])})
+    theirs = build(module, senses, (), 3, 0, "cpu")
+    for rows in (1, 70, 33, 130, 7, 64):
+        inputs, errors = random.normal(size=(rows, 5)).astype(np.float32), size * random.normal(size=(rows, 3))
+        np.testing.assert_allclose(*(each.outputs(inputs, learning=True) for each in (ours, theirs)), atol=2e-4)
+        for each in (ours, theirs):
+            each.learn(errors, 0.01)
+
+
+@pytest.mark.parametrize("device", ["cpu", ON_GPU])
+def test_images_get_a_convolutional_network_that_resumes_and_loads(device, tmp_path, monkeypatch):
+    def stop(check):
+        if check.steps == 60:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("caudate.deep.run._WORK_PER_SAVE", 0)
+    env, file = Signal(spaces.Box(0, 1, (6, 6, 2), bool), dot), tmp_path / "agent.safetensors"
+    options = {"params": QUICK, "steps": 120, "check_every": 30, "device": device}
+    whole = cd.train("dqn", env, **options)
+    with pytest.raises(KeyboardInterrupt):
+        cd.train("dqn", env, out=file, watch=stop, **options)
+    cd.train("dqn", env, out=file, **options)
+    agent = cd.load_agent(file, device="cpu")
+    assert "convolutional" in whole.summary()
+    assert [agent.act(dot(cue)) for cue in (0, 1)] == [0, 1]
+    np.testing.assert_allclose(agent.outputs(dot(0)), whole.agent.outputs(dot(0)), atol=0 if device == "cpu" else 1e-2)
+
+
+@pytest.mark.parametrize("method", ["dqn", "actor-critic", "evolution"])
+@pytest.mark.parametrize("finished", [False, True])
+def test_any_module_can_be_trained_and_is_asked_for_again(method, finished, tmp_path):
+    torch.manual_seed(0)
+    env, file, module = Signal(spaces.Discrete(2), int), tmp_path / "agent.safetensors", small((2,), 2)
+    before, network = module[0].weight.clone(), module if finished else small
+    params = {"dqn": QUICK, "actor-critic": {"alpha": 0.03, "batch": 8}, "evolution": {}}[method]
+    cd.train(method, env, network=network, params=params, steps=3000 if method == "evolution" else 300, out=file)
+    assert [cd.load_agent(file, network=network).act(cue) for cue in (0, 1)] == [0, 1]
+    assert torch.equal(module[0].weight, before)
+    with pytest.raises(cd.InputError, match="give it again"):
+        cd.load_agent(file)
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        ({"network": nn.Linear(4, 3)}, r"must give outputs of shape \(rows, 2\)"),
+        ({"network": nn.Linear(3, 2)}, r"cannot take inputs of shape \(2, 4\)"),
+        ({"network": "convolutional"}, "needs images"),
+        ({"network": 7}, "must be a PyTorch module"),
+        ({"network": small, "device": "cuda:99"}, "the device 'cuda:99' cannot be used"),
+    ],
+)
+def test_a_network_that_does_not_fit_is_refused(options, words):
+    with pytest.raises(cd.InputError, match=words):
+        cd.train("dqn", "gym:CartPole-v1", **options)
+
+
+@pytest.mark.parametrize("shape", [(7, 7, 7), (8, 6, 3)])
+def test_channels_come_first(shape):
+    env = Signal(spaces.Box(0, 255, shape, np.uint8), None)
+    image, senses = env.observation_space.sample(), senses_of(env)
+    assert np.array_equal(senses(image).reshape(senses.shape), image.transpose(2, 0, 1))
+    stacked = senses_of(gymnasium.wrappers.FrameStackObservation(env, 2))
+    assert np.array_equal(stacked([image, image // 2]), np.append(senses(image), senses(image // 2)))
+
+
+def test_pong_trains_from_end_to_end(cli):
+    pytest.importorskip("ale_py", reason="Atari comes with the atari extra")
+    settings = [f"--set={each}" for each in ("warm_up=20", "batch=2", "memory=100", "hidden=16")]
+    brief = ["--steps=40", "--check-every=40", "--check-episodes=1", "--task-set=time_limit=20"]
+    trained = cli.json("train", "dqn", "gym:ALE/Pong-v5", *settings, *brief, "--out", "pong")
+    assert (trained["updates"], trained["settings"]["params"]["clip_rewards"]) == (5, True)
+    assert cd.load_agent("pong").senses.shape == (4, 84, 84)
+
+
+def test_a_step_of_atari_is_four_frames():
+    pytest.importorskip("ale_py", reason="Atari comes with the atari extra")
+    arena = Arena(World("gym:ALE/Pong-v5", {}))
+    arena.reset()
+    before = arena.env.unwrapped.ale.getFrameNumber()
+    arena.step(0)
+    assert arena.env.unwrapped.ale.getFrameNumber() - before == 4
+
+
+def test_minatar_is_found_by_name():
+    pytest.importorskip("minatar", reason="MinAtar comes with the atari extra")
+    assert Arena(World("gym:MinAtar/Breakout-v1", {})).senses.shape == (4, 10, 10)
