@@ -53,15 +53,19 @@ def optimists():
 
 
 def photometry():
-    """Jeong and others (2022): the session before, and the session after, the delay grows from 3 s to 9 s."""
+    """Jeong and others (2022): the session before, and the session after, the delay grows from 3 s to 9 s.
+
+    The table has no times. It holds only the rewarded cue's trials, which are taken to be about a minute apart.
+    """
     trials = pd.read_csv(timing.reference() / "data/jeong2022_photometry/science_delay_sim_data.csv")
     recording = cd.read_signal(
         trials.sort_values(["id", "session", "trial"]), signal="photometry", rate=15.625, start=-1, subject="id",
-        trial_type="cue", types={0: "A+[delay=3]", 1: "A+[delay=9]"}, pretraining="300A+[delay=3]",
-        step=0.5, before=0, after=0.5,
+        trial_type="cue", types={0: "A+[delay=3]", 1: "A+[delay=9]"}, pretraining="600A+[delay=3]",
+        step=0.5, before=0, after=0.5, iti=60,
     )  # fmt: skip
-    models = {"td-serial-compound": ("td-serial-compound", {"lambda": 0.9}), "anccr": ("anccr", {"k": 0.01, "w": 0.5})}
-    for name, fit in compared(recording, models, method="map", starts=8).items():
+    models = {"td-serial-compound": ("td-serial-compound", {"lambda": 0.9, "sensor_rise": 1})}
+    models["anccr"] = "anccr", {"k": 0.01, "w": 0.5, "alpha_reward": 0.2, "sensor_rise": 1}
+    for name, fit in compared(recording, models, method="ml", starts=6).items():
         rows = fit.trials
         windows = pd.cut(rows["time"], [-1, 0, 1, 2, 3, 4, 5.1])
         print(name, rows.groupby(["trial_type", windows], observed=True)[["observed", "fitted"]].mean().round(2))

@@ -1,5 +1,8 @@
 import json
+import re
+import shlex
 import time
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -76,6 +79,8 @@ def test_groups_come_from_the_design_from_lists_and_from_models():
     }
     swept = cd.condition("rescorla-wagner", design, {"alpha": [0.5, 1]}).strengths
     assert (len(swept), swept["alpha=0.5, two"], swept["alpha=1, one"]) == (4, {"A": 0.75}, {"A": 1})
+    shared = cd.condition(["rescorla-wagner", "pearce-hall"], "A+", {"alpha": 0.5, "kappa": [0.1]}).strengths
+    assert shared == {"rescorla-wagner": {"A": 0.5}, "pearce-hall, kappa=0.1": {"A": 0.1}}
     both = cd.condition(["rescorla-wagner", "pearce-hall"], "A+")
     assert both.strengths == {"rescorla-wagner": {"A": 0.16}, "pearce-hall": {"A": 0.3}}
     assert both.trials["associability"].tolist() == pytest.approx([np.nan, 1], nan_ok=True)
@@ -134,6 +139,25 @@ def test_a_design_too_large_for_memory_is_refused_at_once(model, design, options
     with pytest.raises(cd.InputError, match="GB of memory"):
         cd.condition(model, design, **options)
     assert time.process_time() - start < 1
+
+
+@pytest.mark.parametrize("model", ["td-microstimulus", "anccr"])
+def test_a_model_of_timed_cues_is_not_run_on_a_task(model):
+    with pytest.raises(cd.InputError, match=f"{model} needs a conditioning design"):
+        cd.simulate(model, "t-maze", steps=10)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_design_with_no_cue_is_drawn():
+    cd.condition("td-serial-compound", "5+/5-").plot().canvas.draw()
+
+
+@pytest.mark.parametrize("page", ["conditioning", "conditioning-models", "phenomena"])
+def test_the_manuals_examples_run(cli, page):
+    text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text(encoding="utf-8")
+    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
+    for line in re.findall(r"^caudate .*", text, re.MULTILINE):
+        assert cli.succeeds(*shlex.split(line)[1:]).strip()
 
 
 def test_the_command(cli, tmp_path):

@@ -50,7 +50,7 @@ EXPECTED = {
     "random-rewards": ([], [CSC, MS]),
     "dopamine-in-extinction": (["anccr"], TD),
     "longer-delay": (["anccr"], TD),
-    "contingency": ([], ["anccr"]),
+    "contingency": ([BELIEF], ["anccr", CSC]),
 }
 
 

@@ -67,9 +67,10 @@ def read_signal(
         pretraining: What came before the recording: a design, or a number of passes through the recorded trials.
         **timing: The settings of a design, such as `step` and `delay`.
     """
-    settings = {"signal": signal, "trial_type": trial_type, "types": types and {str(k): types[k] for k in types}}
+    settings: dict[str, Any] = {"signal": signal, "trial_type": trial_type}
+    settings["types"] = types and {str(value): text for value, text in types.items()}
     settings |= {"subject": subject, "onset": onset, "at": at, "rate": rate, "start": start}
-    settings |= {"pretraining": pretraining, **timing}  # type: ignore[dict-item]
+    settings |= {"pretraining": pretraining, **timing}
     clock = Timing(**{name: checked_timing(name, value) for name, value in timing.items()})
     if at not in ("outcome", "cue"):
         raise unknown_name("moment for a value", at, ["outcome", "cue"])

@@ -7,9 +7,10 @@ import numpy as np
 from caudate.core.fields import Memory, Parameter
 from caudate.core.types.dual import plain
 from caudate.learners.protocol import Learner, State, Transition
+from caudate.learners.real_time import OnlyInDesigns
 
 
-class ANCCR(Learner):
+class ANCCR(OnlyInDesigns, Learner):
     """Dopamine marks the events that seem to cause rewards, judged by looking back (Jeong and others 2022).
 
     A transition's next state is the event that has just happened, and the last state is the reward. Tables are indexed

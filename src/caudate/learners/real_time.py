@@ -1,6 +1,9 @@
 """TD(λ) as a model of dopamine. These differ only in representation and defaults, and share their machine code."""
 
-from caudate.core.fields import Parameter
+from typing import Any
+
+from caudate.core.errors import InputError
+from caudate.core.fields import Parameter, title
 from caudate.learners.td import TDLambda
 
 
@@ -12,7 +15,15 @@ def _trace(default: float) -> Parameter:
     return Parameter(default, 0, 1, "decay of the eligibility trace")
 
 
-class SerialCompoundTD(TDLambda):
+class OnlyInDesigns:
+    """For a model that is nothing without a design's cues and times."""
+
+    @classmethod
+    def check_task(cls, task: Any) -> None:
+        raise InputError(f"{title(cls)} needs a conditioning design; use condition, or on a task try td-lambda")
+
+
+class SerialCompoundTD(OnlyInDesigns, TDLambda):
     """TD(λ) with a feature for each step since a cue's onset (Montague, Dayan and Sejnowski 1996)."""
 
     representation = "serial-compound"

@@ -77,8 +77,9 @@ def _examples(runs: list[Course]) -> dict[str, Example]:
 def _mark_events(axes: Axes, kind: TrialType) -> None:
     outcomes = [reward.time for reward in kind.rewards] or [kind.due]
     for times, marker, filled in (([cue.on for cue in kind.cues], "^", True), (outcomes, "o", bool(kind.rewards))):
-        style = {"color": INK, "markerfacecolor": INK if filled else "white", "markersize": 5, "zorder": 5}
-        axes.plot(times, [0] * len(times), marker, transform=axes.get_xaxis_transform(), clip_on=False, **style)
+        style: dict[str, Any] = {"color": INK, "markerfacecolor": INK if filled else "white", "ms": 5, "zorder": 5}
+        for time in times:
+            axes.plot(time, 0, marker, transform=axes.get_xaxis_transform(), clip_on=False, **style)
 
 
 def _draw_rasters(figure: Figure, result: Conditioning, examples: dict[str, dict[str, Example]]) -> None:
@@ -125,7 +126,7 @@ def _draw_traces(
 
 def _draw_heat_maps(figure: Figure, result: Conditioning, groups: list[str]) -> None:
     times, half = result.times, result.design.timing.step / 2
-    maps = {
+    maps: dict[str, Any] = {
         group: sum(each.dopamine for each in result.courses[group]) / len(result.courses[group]) for group in groups
     }
     reach = max(np.abs(each).max() for each in maps.values()) or 1.0

@@ -32,7 +32,7 @@ class Readout(NamedTuple):
 @cache
 def presenting_kernel(plan: Blueprint, dosed: bool = False) -> Callable[..., None]:
     """One kernel serves a learner for every design."""
-    value = _prediction(plan)
+    value = _nothing if plan.lanes else _prediction(plan)  # A fit reads only the errors.
 
     @kernel
     def present(
@@ -55,8 +55,8 @@ def presenting_kernel(plan: Blueprint, dosed: bool = False) -> Callable[..., Non
                     if k >= 0:
                         readout.values[trial.row + k] = plain(value(learner, observe(features, step.shown)))
                     t = Transition(
-                        observe(features, step.state), np.int64(0), step.reward, observe(features, step.next_state),
-                        np.int64(0), step.ended, False, number == 0 and k == -trial.wait, EVERY_ACTION,
+                        observe(features, step.state), 0, step.reward, observe(features, step.next_state),
+                        0, step.ended, False, number == 0 and k == -trial.wait, EVERY_ACTION,
                         EVERY_ACTION, NOTHING_SHOWN, step.elapsed,
                     )  # fmt: skip
                     delta = learner.release(t, learner.error(t)) if trial.probe else learn(learner, t)
@@ -86,6 +86,7 @@ def _prediction(plan: Blueprint) -> Callable[..., Any]:
     return _action_value if axes.get("q") == ("state", "action") else _disappointment
 
 
+_nothing = rule(lambda learner, state: 0.0)
 _own_prediction = rule(lambda learner, state: learner.predict(state))
 _state_value = rule(lambda learner, state: learner.v[state])
 _action_value = rule(lambda learner, state: learner.q[state, 0])

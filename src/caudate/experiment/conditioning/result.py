@@ -141,7 +141,7 @@ class Conditioning(Result):
         return self.courses[next(iter(self.courses)) if group is None else group]
 
     def summary(self) -> str:
-        text = " ".join(str(self.settings["design"]).replace("\n", "; ").split())
+        text = " ".join(str(self.settings.get("file", self.settings["design"])).replace("\n", "; ").split())
         names = dict.fromkeys(model.name for model in self.models.values())
         lines = [f"{', '.join(names)} on {text if len(text) <= 90 else text[:89] + '…'}"]
         for group, runs in list(self.courses.items())[:_MOST_LINES]:

@@ -1,5 +1,6 @@
 """What dopamine neurons do. The cue comes at 0 s and the reward at 1 s, unless a design says otherwise."""
 
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -49,6 +50,7 @@ def _reversal_gap(result: Conditioning) -> float:
 
 _ramp = over_trials("firing before the outcome", _firing_before_outcome)
 _midway = over_trials("highest (δ midway − δ at cue)", _midway_share, max)
+_trained_cue = partial(at_cue, "A+", phase=2)
 _with_gap = over_trials("correlation of δ with the gap before", _gap_correlation)
 
 PHENOMENA = [
@@ -114,6 +116,7 @@ PHENOMENA = [
         "Tobler, Fiorillo and Schultz 2005",
         "300A+[size=0.3,p=0.5]/300B+[size=3,p=0.5] | #A+[size=0.3]/#B+[size=3]",
         (at_reward("#B+[size=3]") > 0, at_reward("#B+[size=3]") < at_reward("#A+[size=0.3]") * 2),
+        runs=4,
     ),
     Phenomenon(
         "dopamine-blocking", "A blocked cue brings no burst, and no dip when the reward is left out",
@@ -184,11 +187,13 @@ PHENOMENA = [
     Phenomenon(
         "contingency", "Extra rewards shrink a cue's burst if they are uncued, but not if another cue marks them",
         "Qian and others 2025",
-        "[step=0.1, iti=5] control: !500A+/1000- | #A; uncued: !500A+/1000+ | #A; cued: !500A+/1000B+ | #A",
+        "[delay=2, before=0, after=0.5, iti=5] "
+        "control: !800A+/800- | !100A+/100-; "
+        "uncued: !800A+/800+ | !100A+/100+; cued: !800A+/800B+ | !100A+/100B+",
         (
-            at_cue("#A", "uncued") < at_cue("#A", "control"),
-            at_cue("#A", "uncued") < at_cue("#A", "cued"),
-            at_cue("#A", "cued") > at_cue("#A", "control") * 0.75,
+            _trained_cue("uncued") < _trained_cue("control"),
+            _trained_cue("uncued") < _trained_cue("cued"),
+            _trained_cue("cued") > _trained_cue("control") * 0.75,
         ),
     ),
 ]  # fmt: skip

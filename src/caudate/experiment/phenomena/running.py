@@ -7,7 +7,7 @@ from typing import Any
 
 from caudate.core.errors import DivergenceError, InputError, check_count, unknown_name
 from caudate.core.parallel import parallel_map
-from caudate.experiment.conditioning.model import Model
+from caudate.experiment.conditioning.model import Model, shared_out
 from caudate.experiment.conditioning.result import Conditioning
 from caudate.experiment.phenomena.catalogue import FEWEST_RUNS, MODELS, PARAMETERS, sections
 from caudate.experiment.phenomena.matrix import FAILS, NOT_APPLICABLE, REPRODUCES, Phenomena, Verdict
@@ -31,7 +31,7 @@ def phenomena(
     """Run models on the classic experiments, and say which each reproduces.
 
     `models` are names, FILE.py:NAME or subclasses of `Learner`; by default, all the built-in ones that the experiments
-    apply to. `params` go to each model that is named. `only` picks experiments by their ids.
+    apply to. `params` go to each named model that has them. `only` picks experiments by their ids.
     """
     seed = check_count("seed", seed, low=0)
     chosen = _chosen_sections(only)
@@ -44,7 +44,10 @@ def phenomena(
     columns = {learner_name(learner): learner for learner in learners}
     if len(columns) < len(learners):
         raise InputError(f"two of the models have one name: {', '.join(map(learner_name, learners))}")
-    given = {name: PARAMETERS.get(name, {}) | dict(params or {}) for name in columns}
+    given = {
+        name: PARAMETERS.get(name, {}) | own
+        for name, own in zip(columns, shared_out(learners, params or {}), strict=True)
+    }
     bench = _Bench(seed)
 
     def judge_model(name: str) -> dict[str, Verdict]:
@@ -77,14 +80,18 @@ class _Bench:
 
     def conditioned(self, row: Phenomenon, model: Any) -> Conditioning:
         practice = check_count("a model's practice", getattr(model.cls, "practice", 1), high=1000)
-        design, sessions = self.sessions(row.design, max(row.runs, FEWEST_RUNS.get(model.name, 1)), practice)
+        runs = max(row.runs, FEWEST_RUNS.get(model.name, 1))
+        design, sessions = self.sessions(row.design, runs, practice, model.continuing)
         courses = {group: [model.run(session) for session in runs] for group, runs in sessions.items()}
         return Conditioning(design, courses, dict.fromkeys(courses, model), design.origin)
 
-    def _sessions(self, text: str, runs: int, practice: int) -> tuple[Design, dict[str, list[Session]]]:
+    def _sessions(
+        self, text: str, runs: int, practice: int, continuing: bool
+    ) -> tuple[Design, dict[str, list[Session]]]:
         design = load_design(text)
         if max(map(design.n_trials, design.groups)) <= _SHORT:
             design = replace(design, groups={name: _longer(each, practice) for name, each in design.groups.items()})
+            runs = max(runs, 16 * continuing)  # In so few trials, the random waits would decide the verdict.
         return design, {name: [draw_session(design, name, self.seed, k) for k in range(runs)] for name in design.groups}
 
 

@@ -33,7 +33,7 @@ def _draw(figure: Figure, result: Phenomena, titles: list[str], models: list[str
     ]
     for word, (marker, colour, size) in _SIGNS.items():
         places = [(x, y) for x, y, verdict in cells if verdict == word]
-        axes.scatter([x for x, _ in places], [y for _, y in places], size, colour, marker, linewidths=1, label=word)
+        axes.scatter([x for x, _ in places], [y for _, y in places], size, colour, marker=marker, lw=1, label=word)
     axes.hlines([y for y, row in enumerate(labels) if row in verdicts], -0.5, len(models) - 0.5, PALE, lw=0.5, zorder=0)
     axes.xaxis.tick_top()
     axes.set_xticks(range(len(models)), map(shortened, models), rotation=50, ha="left", rotation_mode="anchor")

@@ -2,6 +2,7 @@
 
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +32,8 @@ def load_design(source: Any, **settings: Any) -> Design:
 
         text = read_text(Path(source).expanduser())
         if not _EVENT_HEADER.search(text):
-            return parse_design(text, str(source), settings)
+            design = parse_design(text, str(source), settings)
+            return replace(design, origin={"file": str(source), **design.origin})
     elif not isinstance(source, str | os.PathLike) and not hasattr(source, "columns"):
         raise InputError(
             f"a design is text such as '10A+ | 10AB+', a file or a DataFrame of events, not {source!r:.60}"
