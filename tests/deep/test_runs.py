@@ -13,6 +13,7 @@ from gymnasium import spaces
 from toy_environments import Treadmill
 
 import caudate as cd
+from caudate.deep.world import World
 
 POLE = "gym:CartPole-v1"
 METHODS = ["dqn", "reinforce", "actor-critic", "evolution"]
@@ -199,3 +200,9 @@ def test_the_manuals_first_commands_run(cli):
     for line in re.search(r"```sh\n(.*?)```", page, re.DOTALL)[1].splitlines():
         assert "Mean return" in cli.succeeds(*shlex.split(line)[1:])
     assert "data:image/gif" in Path("pole/report.html").read_text(encoding="utf-8")
+
+
+def test_a_changed_environment_is_not_held_to_gymnasiums_threshold():
+    richer = gymnasium.wrappers.TransformReward(gymnasium.make("CartPole-v1"), lambda reward: 100 * reward)
+    changed = [World(richer, {}), World("gym:Acrobot-v1", {"time_limit": 50})]
+    assert [world.threshold for world in (World(POLE, {}), *changed)] == [475, None, None]

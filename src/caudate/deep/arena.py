@@ -45,10 +45,16 @@ class Arena:
         self.finished: list[tuple[int, int, float]] = []
         """For each episode: the steps taken in all when it finished, its length and its return."""
         self._seed: int | None = None
+        self._drawn = False
 
     def reseed(self, random: np.random.Generator) -> None:
-        """Begin the next episode from a new seed."""
-        self._seed, self.running = int(random.integers(2**31)), False
+        """Begin the next episode from a new seed. Hidden state that lasts is drawn only by the first call."""
+        self.running = False
+        if not self.world.remembers:
+            self._seed = int(random.integers(2**31))
+        elif not self._drawn:
+            self._drawn = True
+            self.env.reset(seed=int(random.integers(2**31)))
 
     def reset(self) -> np.ndarray:
         self.running, self.ended, self.age, self.earned = True, False, 0, 0.0
@@ -78,7 +84,8 @@ class Arena:
 
     def stretch(self, policy: Policy, most: float = math.inf) -> Stretch:
         """Play on, or begin an episode, until it finishes or `most` steps are taken."""
-        inputs, actions, rewards = [self.inputs if self.running else self.reset()], [], []
+        inputs, rewards = [self.inputs if self.running else self.reset()], []
+        actions: list[Any] = []
         age = self.age
         while self.running and len(actions) < most:
             actions.append(policy(self.inputs))

@@ -66,8 +66,7 @@ class Evolution(PolicySearch):
     def _score(self, weights: np.ndarray, luck: int) -> float:
         """The mean discounted return. A generation shares its `luck`, so that its policies are compared fairly."""
         self.network.set_weights(weights)
-        if not self.arena.world.remembers:
-            self.arena.reseed(np.random.default_rng(luck))
+        self.arena.reseed(np.random.default_rng(luck))
         policy = greedy(self.network, self.arena.actions)
         episodes = [self.arena.stretch(policy) for _ in range(self.episodes)]
         self.criticise(episodes[:1], self.critic_alpha)

@@ -2,7 +2,8 @@
 
 import copy
 import math
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,15 +19,27 @@ _MOST_STATES = 2000  # Beyond this, asking the network about every state would o
 _CONFIRMING = 10  # Times the usual episodes.
 
 
-class Verdict(NamedTuple):
-    """Where the task can be solved, `exact_value` is J(π), and `value_error` the predictions' RMS error."""
+class Check(NamedTuple):
+    """The prediction errors are means since the last check, and `mean_return` is that of the greedy `episodes`.
 
+    Where the task can be solved, `exact_value` is J(π), and `value_error` the predictions' RMS error.
+    """
+
+    steps: int
+    updates: int
+    seconds: float
+    prediction_error: float
+    absolute_error: float
     mean_return: float
     episodes: int
     exact_value: float
     value_error: float
     best: bool
     reached: bool
+
+    def __str__(self) -> str:
+        exact = "" if np.isnan(self.exact_value) else f", exact value {self.exact_value:.4g}"
+        return f"{self.steps:>11,} steps {self.seconds:8.1f} s  mean return {self.mean_return:.4g}{exact}"
 
 
 class Judge:
@@ -37,15 +50,18 @@ class Judge:
         self.record = -math.inf
 
     def arena(self, purpose: str, number: int = 0) -> Arena:
-        """Fresh episodes. Where hidden state lasts, they go on from that of the training, and leave it as it is."""
-        if self._training.world.remembers and self._training.steps:
-            return Arena(self._arena.world, self._arena.senses, copy.deepcopy(self._training.env))
+        """Ready for fresh episodes."""
         self._arena.reseed(generator(self._seed, purpose, number))
         return self._arena
 
-    def check(self, agent: Agent, number: int, gap: int) -> Verdict:
-        """Play for a share of the `gap` between checks; for longer only if the network may be the best."""
+    def check(self, agent: Agent, number: int, gap: int, sofar: Sequence[Any]) -> Check:
+        """Play for a share of the `gap` between checks; for longer only if the network may be the best.
+
+        `sofar` has the fields of a `Check` that come from the training.
+        """
         arena, policy = self.arena("check", number), agent.policy
+        if arena.world.remembers:  # Go on from the training's hidden state, and leave that as it is.
+            arena.env = copy.deepcopy(self._training.env)
         returns, last = [arena.episode(policy)], arena.steps + (gap if self.exact else gap // 5)
         while len(returns) < self._episodes and (arena.steps < last or self._promising(returns)):
             returns.append(arena.episode(policy))
@@ -56,7 +72,7 @@ class Judge:
         reached = self._reached(returns)
         best = reached or score >= self.record
         self.record = max(self.record, score)
-        return Verdict(float(np.mean(returns)), len(returns), exact_value, value_error, best, reached)
+        return Check._make([*sofar, float(np.mean(returns)), len(returns), exact_value, value_error, best, reached])
 
     @property
     def _confirming(self) -> int:

@@ -108,9 +108,7 @@ def _own_world(agent: Agent, changes: Mapping[str, Any]) -> World:
 
 
 def _check_fit(agent: Agent, arena: Arena) -> None:
-    there, own = (
-        f"{senses} and {each.actions}" for senses, each in [(senses_of(arena.env), arena), (agent.senses, agent)]
-    )
+    there, own = f"{senses_of(arena.env)} and {arena.actions}", f"{agent.senses} and {agent.actions}"
     if there != own:
         raise InputError(f"the agent needs {own}, but {arena.world.name} has {there}")
 

@@ -140,7 +140,7 @@ class Reinforce(ActorCritic):
 
     name = "reinforce"
     whole_episodes = True
-    lambda_ = 1.0  # type: ignore[assignment]
+    lambda_ = 1.0
     alpha = Parameter(2e-3, 0, math.inf, "the actor's learning rate")
     batch = Count(64, 1, math.inf, "the fewest steps in each update; episodes are never split")
     suited = ActorCritic.suited | {"state": {"hidden": 0, "alpha": 0.05, "batch": 256, "entropy": 0.08}}

@@ -13,10 +13,10 @@ from caudate.core.formats import plain
 from caudate.core.progress import progress
 from caudate.deep.agent import Agent
 from caudate.deep.arena import Stretch, generator
-from caudate.deep.judge import Judge
+from caudate.deep.judge import Check, Judge
 from caudate.deep.method import Method
 from caudate.deep.performance import perform
-from caudate.deep.training import Check, Training
+from caudate.deep.training import Training
 from caudate.networks.checkpoints import check_same_run
 from caudate.networks.files import load_contents
 
@@ -44,16 +44,15 @@ class Run:
 
     def finish(self, expert: Sequence[Stretch], watch: Callable[[Check], object]) -> Training:
         arena, seed, budget, gap = self.arena, self.settings["seed"], self.method.budget, self.settings["check_every"]
+        arena.reseed(generator(seed, "training"))
         if not self.checks:
             if expert:
                 self.method.imitate(expert, generator(seed, "imitation"))
             self._check(watch)
-        arena.reseed(generator(seed, "training"))
         with progress("Training", budget) as advance:
             advance(arena.steps)
             while arena.steps < budget and not self.checks[-1].reached:
-                if not arena.world.remembers:
-                    arena.reseed(generator(seed, "training", len(self.checks)))
+                arena.reseed(generator(seed, "training", len(self.checks)))
                 until = min((arena.steps // gap + 1) * gap, budget)
                 self.method.advance(until, generator(seed, "choices", len(self.checks)))
                 advance(arena.steps - self.checks[-1].steps)
@@ -65,15 +64,15 @@ class Run:
     def _check(self, watch: Callable[[Check], object]) -> None:
         method = self.method
         method.check_sound()
-        verdict = self.judge.check(self.latest, len(self.checks), self.settings["check_every"])
-        if verdict.best:
+        errors = (method.tally[1:3] / method.tally[0]).tolist() if method.tally[0] else [math.nan] * 2
+        method.tally[:] = 0
+        sofar = (self.arena.steps, method.updates, 0.0, *errors)
+        check = self.judge.check(self.latest, len(self.checks), self.settings["check_every"], sofar)
+        self.checks.append(check._replace(seconds=time.perf_counter() - self._began))
+        if check.best:
             self.best.network.follow(method.network)
             if self.best.critic:
                 self.best.critic.follow(method.critic)
-        errors = (method.tally[1:3] / method.tally[0]).tolist() if method.tally[0] else [math.nan] * 2
-        method.tally[:] = 0
-        seconds = time.perf_counter() - self._began
-        self.checks.append(Check(self.arena.steps, method.updates, seconds, errors[0], errors[1], *verdict))
         if self.checkpoint and (now := time.perf_counter()) >= self._next_save:
             self._save(self.checkpoint)
             self._next_save = now + (_WORK_PER_SAVE if self.arena.steps else 0) * (time.perf_counter() - now)

@@ -95,7 +95,8 @@ class Senses:
         elif notes["kind"] != "state":
             layout = tuple(layout)
         arrays = {name: np.array(notes[name], np.float32) for name in ("centre", "spread") if notes[name]}
-        return cls(**notes | arrays | {"shape": tuple(notes["shape"]), "layout": layout})
+        fields: dict[str, Any] = notes | arrays | {"shape": tuple(notes["shape"]), "layout": layout}
+        return cls(**fields)
 
 
 def senses_of(env: gymnasium.Env) -> Senses:

@@ -17,12 +17,13 @@ from caudate.deep.arena import Arena, generator
 from caudate.deep.dqn import DQN
 from caudate.deep.evolution import Evolution
 from caudate.deep.expert import read_expert
+from caudate.deep.judge import Check
 from caudate.deep.method import Builder, Method
 from caudate.deep.network import Approximator, build
 from caudate.deep.policy_search import ActorCritic, Reinforce
 from caudate.deep.run import Run
 from caudate.deep.senses import SMALLEST_SCREEN, Senses
-from caudate.deep.training import Check, Training
+from caudate.deep.training import Training
 from caudate.deep.world import World
 from caudate.networks.checkpoints import checkpoint_of, resume
 
@@ -67,7 +68,7 @@ def train_agent(
         arena.senses = arena.senses.standardised(_random_inputs(arena.world, seed))
     network = _default_network(arena.senses) if network is None else network
     shown = [] if expert is None else read_expert(expert, arena)
-    settings = {"method": cls.name, **arena.world.origin, "task_has_name": arena.world.named}
+    settings: dict[str, Any] = {"method": cls.name, **arena.world.origin, "task_has_name": arena.world.named}
     settings |= {"params": {public_name(name): value for name, value in values.items()}, "seed": seed}
     settings |= _budget(cls, arena, kind, steps, target, check_every, check_episodes)
     settings |= {"network": _described(network), "expert": _described(expert)}
@@ -162,7 +163,7 @@ def _builder(network: Any, senses: Senses, seed: int, device: str) -> Builder:
 
 def _described(given: Any) -> str | None:
     if given is None or isinstance(given, str | os.PathLike):
-        return given and Path(given).name
+        return None if given is None else Path(given).name
     return getattr(given, "__name__", type(given).__name__)
 
 

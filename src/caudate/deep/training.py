@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -11,34 +11,15 @@ from caudate.core.errors import InputError
 from caudate.core.result import Result
 from caudate.core.saving import Writer
 from caudate.deep.agent import AGENT_FILE, Agent
-from caudate.deep.judge import state_table
+from caudate.deep.judge import Check, state_table
 from caudate.deep.performance import Performance
 from caudate.deep.world import World
+from caudate.tasks.mdp import MDP
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from caudate.planning.solution import Solution
-
-
-class Check(NamedTuple):
-    """The prediction errors are means since the last check. From `mean_return` on, it is the judge's `Verdict`."""
-
-    steps: int
-    updates: int
-    seconds: float
-    prediction_error: float
-    absolute_error: float
-    mean_return: float
-    episodes: int
-    exact_value: float
-    value_error: float
-    best: bool
-    reached: bool
-
-    def __str__(self) -> str:
-        exact = "" if np.isnan(self.exact_value) else f", exact value {self.exact_value:.4g}"
-        return f"{self.steps:>11,} steps {self.seconds:8.1f} s  mean return {self.mean_return:.4g}{exact}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +64,7 @@ class Training(Result):
         """For DQN on a finite task, (S, A) action values, laid out as a solution's are."""
         if self.agent.critic:
             raise InputError(f"{self.settings['method']} learns no action values; see values and policy")
-        outputs, task = self._by_state[0], self.world.task
+        outputs, task = self._by_state[0], cast(MDP, self.world.mdp)
         return np.where(task.terminal[:, None], 0, np.where(task.available, outputs, -np.inf))
 
     @property

@@ -52,11 +52,14 @@ class World:
         params = {name.replace("-", "_"): value for name, value in settings.items()}
         limit = params.pop("time_limit", None)
         found = _found(source, params)
+        self._env: Any
         if isinstance(found, gymnasium.Env):
             self.name = f"gym:{found.spec.id}" if found.spec else type(found.unwrapped).__name__
             self._env, self.task = found, _table_of(found)
             own_limit = _time_limit(found)
-            self.threshold = found.spec and found.spec.reward_threshold
+            # A setting or a wrapper may change what the returns mean.
+            standard = not settings and _without_formalities(found) is found.unwrapped
+            self.threshold = found.spec.reward_threshold if found.spec and standard else None
         else:
             self.name, self._env, self.task = found.name, None, found
             own_limit, self.threshold = found.time_limit, None
