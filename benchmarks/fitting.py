@@ -144,9 +144,23 @@ def start():
     timing.report("caudate fit delta, on Reiter's 22 subjects", timings, ratios=False)
 
 
+def published():
+    data = timing.reference() / "data"
+    lines = {
+        "orl, 504 x 100": ("orl", data / "steingroever2015_igt"),
+        "kalman, 300 x 150": ("kalman", data / "bahrami2020_restless4arm_first300.csv"),
+        "go-no-go, 271 x 120": ("go-no-go", data / "dorfman2019_gonogo.csv", "--state", "s"),
+        "two-step, 197 x 125": ("two-step", data / "kool2016_twostep.tsv", "--missed", -1),
+    }
+    timings = {name: timing.command("fit", *line, cold=True) for name, line in lines.items()}
+    timing.report("caudate fit on published files, cold, on every core", timings, ratios=False)
+
+
 if __name__ == "__main__":
     sampling = {
         "nuts": lambda: nuts("two-step-daw", kool().select(range(20))),
         "nuts-delta": lambda: nuts("delta", reiter()),
     }
-    timing.main({"gradient": gradient, "own": own, "eb": eb, **sampling, "large": large, "start": start}, __doc__)
+    commands = {"large": large, "start": start, "published": published}
+    # Those that confine the process to one core come last.
+    timing.main({**commands, "own": own, "gradient": gradient, "eb": eb, **sampling}, __doc__)
