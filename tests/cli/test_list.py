@@ -33,3 +33,9 @@ def test_a_users_learner_shows_its_parameters_and_those_of_its_choice_rule(cli):
 
 def test_a_misspelt_name_gets_a_suggestion(cli):
     assert "did you mean 'q-learning'?" in cli.refuses("list", "q-lerning")
+
+
+def test_a_name_that_is_a_learner_and_a_task_shows_both(cli):
+    entry = cli.json("list", "two-step")
+    assert "w" in [row["name"] for row in entry["parameters"]]
+    assert [other["option"] for other in entry["also"]] == ["--task-set"]

@@ -1,7 +1,7 @@
 """caudate list"""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Annotated, Any
 
 import typer
@@ -27,8 +27,8 @@ def list_names(
     shelves: dict[str, Any] = {"learners": (LEARNERS, learner_description), "tasks": (TASKS, task_description)}
     shelves["conditioning"] = (CONDITIONING_MODELS, learner_description)
     if name is not None and name.casefold() not in shelves:
-        entry = _entry(name)
-        print(to_json(entry) if as_json else _entry_text(entry))
+        first, *others = entries(name).values()
+        print(to_json(first | {"also": others}) if as_json else "\n\n".join(map(_entry_text, [first, *others])))
         return
     wanted = {shelf: held for shelf, held in shelves.items() if name is None or shelf == name.casefold()}
     listed = {shelf: {each: describe(each) for each in names} for shelf, (names, describe) in wanted.items()}
@@ -40,31 +40,38 @@ def list_names(
     print("A task can also be gym:ID or a file, and either can be FILE.py:NAME. For parameters: caudate list NAME")
 
 
-def _entry(name: str) -> dict[str, Any]:
+def entries(name: str) -> dict[str, dict[str, Any]]:
+    """What a name stands for on each shelf that has it: `two-step` is both a learner and a task."""
     from caudate.core.fields import public_name, settable
     from caudate.core.plugins import names_python_file
     from caudate.learners.assembly import assemble
     from caudate.learners.catalogue import CONDITIONING_MODELS, LEARNERS, learner_description
     from caudate.tasks.catalogue import TASKS, task_description, task_parameters
 
-    spelt = name.casefold().replace("_", "-")
+    def declared(cls: type) -> dict[str, Any]:
+        return {public_name(each): field for each, field in settable(cls).items()}
+
+    spelt, found = name.casefold().replace("_", "-"), {}
+    if spelt in LEARNERS or names_python_file(name):
+        found["learners"] = _entry(name, learner_description(name), declared(assemble(name)))
     if spelt in TASKS:
-        description, declared, option = task_description(spelt), task_parameters(spelt), "--task-set"
-    elif spelt in CONDITIONING_MODELS:
+        found["tasks"] = _entry(name, task_description(spelt), task_parameters(spelt), "--task-set")
+    if spelt in CONDITIONING_MODELS:
         from caudate.experiment.conditioning.model import Model
 
-        description, declared, option = learner_description(name), Model(name).declared(), "--set"
-    elif spelt in LEARNERS or names_python_file(name):
-        declared = {public_name(each): field for each, field in settable(assemble(name)).items()}
-        description, option = learner_description(name), "--set"
-    elif spelt in _NETWORK_METHODS:
+        found["conditioning"] = _entry(name, learner_description(name), Model(name).declared())
+    if spelt in _NETWORK_METHODS:
         from caudate.deep.trainer import method_class
 
         method = method_class(spelt)
-        declared = {public_name(each): field for each, field in settable(method).items()}
-        description, option = (method.__doc__ or "").partition("\n")[0], "--set"
-    else:
-        raise unknown_name("name", name, ["learners", "tasks", "conditioning", *LEARNERS, *CONDITIONING_MODELS, *TASKS])
+        found["networks"] = _entry(name, (method.__doc__ or "").partition("\n")[0], declared(method))
+    if not found:
+        known = ["learners", "tasks", "conditioning", *LEARNERS, *CONDITIONING_MODELS, *TASKS, *_NETWORK_METHODS]
+        raise unknown_name("name", name, known)
+    return found
+
+
+def _entry(name: str, description: str, declared: Mapping[str, Any], option: str = "--set") -> dict[str, Any]:
     parameters = [
         {"name": each, "default": field.default, "allowed": _allowed(field), "meaning": field.meaning}
         for each, field in declared.items()
@@ -73,7 +80,7 @@ def _entry(name: str) -> dict[str, Any]:
 
 
 def _entry_text(entry: dict[str, Any]) -> str:
-    rows = [(row["name"], _typed(row["default"]), row["allowed"], row["meaning"]) for row in entry["parameters"]]
+    rows = [(row["name"], typed(row["default"]), row["allowed"], row["meaning"]) for row in entry["parameters"]]
     table = f"Set with {entry['option']} NAME=VALUE:\n{_aligned([('name', 'default', 'allowed', 'meaning'), *rows])}"
     return f"{entry['name']}: {entry['description']}\n\n{table if rows else 'It has no parameters.'}"
 
@@ -92,10 +99,10 @@ def _allowed(field: Any) -> str:
     return f"up to {field.high:g}" if math.isinf(field.low) else f"{field.low:g} to {field.high:g}"
 
 
-def _typed(value: Any) -> str:
+def typed(value: Any) -> str:
     """A value as it is typed after NAME=."""
     if isinstance(value, tuple):
-        return ",".join(map(_typed, value))
+        return ",".join(map(typed, value))
     return str(value).lower() if isinstance(value, bool | str | None) else f"{value:g}"
 
 
