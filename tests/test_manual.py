@@ -1,4 +1,4 @@
-"""The manual's examples run, and what it points to exists. Pages that need data or a browser have tests of their own."""
+"""The manual's examples run, and what it points to exists. Pages that need data or a browser are run elsewhere."""
 
 import re
 import runpy
