@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 import time
@@ -114,7 +115,11 @@ def empty_cluster(tmp_path):
 
 
 @pytest.fixture
-def own_file(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    (tmp_path / "mine.py").write_text(OWN_CODE)
-    return tmp_path / "mine.py"
+def own_file(cli, tmp_path_factory, monkeypatch):
+    """In a new working folder that always has the same path, so that the tests share the file's compiled kernels."""
+    folder = tmp_path_factory.getbasetemp() / "own"
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    monkeypatch.chdir(folder)
+    (folder / "mine.py").write_text(OWN_CODE)
+    return folder / "mine.py"

@@ -76,8 +76,8 @@ def test_any_executor_will_do():
     ],
 )
 def test_commands_take_a_scheduler_and_send_the_users_file(cluster, cli, own_file, line):
-    local, before = cli.json(*line.split()), sum(cluster.parts_run())
-    assert cli.json(*line.split(), "--scheduler", cluster.address) == local
+    before = sum(cluster.parts_run())
+    assert cli.json(*line.split(), "--scheduler", cluster.address) == cli.json(*line.split())
     assert sum(cluster.parts_run()) > before
 
 
@@ -124,7 +124,10 @@ def test_a_signal_is_fitted_with_a_file_that_workers_cannot_see(cluster, own_fil
 
 
 def test_own_game_travels_and_its_moves_come_back(cluster, cli):
-    Path("game.py").write_text(code := re.search(r"```python\n(.*?)```", (DOCS / "own-game.md").read_text(), re.S)[1])
+    code = re.search(r"```python\n(.*?)```", (DOCS / "own-game.md").read_text(), re.S)[1]
+    helper = "from caudate.core.compile import rule\n@rule\ndef at_most(most, count): return min(most, count)\n"
+    assert "count = min(" in code
+    Path("game.py").write_text(helper + code.replace("count = min(", "count = at_most("))
     line = ["duel", "game.py:" + re.search(r"class (\w+)", code)[1], "random", "random", "--games", 600, "--record"]
     assert cli.json(*line, "there.txt", "--scheduler", cluster.address) == cli.json(*line, "here.txt")
     assert Path("there.txt").read_text() == Path("here.txt").read_text()

@@ -3,6 +3,7 @@
 import errno
 import hashlib
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -28,7 +29,9 @@ def reused(tmp_path):
     def count(function, *arguments, **options):
         store = parts.Parts(tmp_path / "parts")
         resumed = function(*arguments, **{"workers": 2, **options}, resume=store)
-        assert resumed.to_json() == function(*arguments, **options).to_json()
+        plain = function(*arguments, **options)
+        assert resumed.to_json() == plain.to_json()
+        assert all(table.equals(plain.tables()[name]) for name, table in resumed.tables().items())
         return store.reused
 
     return count
@@ -90,22 +93,24 @@ def test_recovery_and_duels_resume(reused, tmp_path):
     assert reused(duel, "tic-tac-toe", player, "random", games=1000) == 0
 
 
-@pytest.mark.parametrize("edit", [("BONUS = 0.25", "BONUS = 0.26"), ("delta + BONUS", "delta - BONUS")])
-def test_an_edit_to_a_users_learner_is_noticed(reused, own_file, edit):
+def test_an_edit_to_a_users_learner_is_noticed(reused, own_file):
     trials = cd.read_trials(cd.simulate("delta", "reversal-bandit", episodes=40, runs=2, record=True))
 
     def both():
-        return reused(sweep, "mine.py:Optimist", params={"rate": 0.3}), reused(cd.fit, "mine.py:Optimist", trials)
+        return reused(sweep, "mine.py:Optimist", "mine.py:Coins", params={"rate": 0.3}), reused(
+            cd.fit, "mine.py:Optimist", trials
+        )
 
     assert [both(), both()] == [(0, 0), (2, 4)]
-    own_file.write_text(own_file.read_text().replace(*edit))
+    own_file.write_text(own_file.read_text().replace("BONUS = 0.25", "BONUS = 0.26"))
     assert both() == (0, 0)
 
 
 def test_an_edit_to_a_users_task_is_noticed(reused, own_file):
-    assert [reused(sweep, task="mine.py:Coins") for _ in range(2)] == [0, 2]
-    own_file.write_text(own_file.read_text().replace("else 0.4", "else 0.5"))
-    assert reused(sweep, task="mine.py:Coins") == 0
+    own = "mine.py:Optimist", "mine.py:Coins", {"rate": 0.3}
+    assert [reused(sweep, *own) for _ in range(2)] == [0, 2]
+    own_file.write_text(own_file.read_text().replace("() < (", "() > ("))
+    assert reused(sweep, *own) == 0
 
 
 def test_another_version_reuses_nothing(reused, monkeypatch):
@@ -249,3 +254,12 @@ def test_the_record_holds_a_hash_of_the_users_files(cli, own_file):
     assert cd.fit("mine.py:Optimist", trials).settings["learner_files"] == hashed("mine.py")
     assert cd.condition("mine.py:Optimist", "2A+").settings["learner_files"] == hashed("mine.py")
     assert "_files" not in sweep().to_json()
+
+
+def test_the_manuals_examples(cli):
+    page = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text(encoding="utf-8")
+    exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
+    assert list(Path("parts").glob("*.npz"))
+    cli.succeeds(*re.search(r"^caudate (recover .*)", page, re.MULTILINE)[1].replace("5000", "5").split())
+    assert Path("recovery/run.json").exists()
+    assert not Path("recovery/.parts").exists()

@@ -71,11 +71,21 @@ def _submitted(executor: Any, job: bytes, items: list[bytes]) -> Iterator[tuple[
 
 @contextlib.contextmanager
 def _submitted_to_dask(client: Any, job: bytes, items: list[bytes]) -> Iterator[tuple[list[Any], Iterator[Any]]]:
-    # The job goes once, and as a task: unlike scattered data, the scheduler can make it again if its worker dies.
-    shared = client.submit(bytes, job, pure=False)
-    futures = client.map(_run_part, items, job=shared, senders=installation(), pure=False)
+    import dask
+    import distributed
+
+    with dask.config.set({"distributed.admin.large-graph-warning-threshold": sys.maxsize}):
+        # As tasks, whatever their size: unlike scattered data, the scheduler can make them again if a worker dies.
+        shared = client.submit(bytes, job, pure=False)
+        futures = client.map(_run_part, items, job=shared, senders=installation(), pure=False)
+
+    def finishing() -> Iterator[Any]:
+        for future in distributed.as_completed(futures, loop=client.loop):
+            yield future
+            future.release()
+
     try:
-        yield futures, sys.modules["distributed"].as_completed(futures, loop=client.loop)
+        yield futures, finishing()
     finally:
         for future in (*futures, shared):
             future.release()

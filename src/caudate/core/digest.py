@@ -118,7 +118,7 @@ def _code(item: Any) -> tuple[object, list[Any]] | None:
 
 def _state(item: Any) -> Iterator[object]:
     """What Python would need to copy the object."""
-    reduce = copyreg.dispatch_table.get(type(item))  # type: ignore[attr-defined]
+    reduce = copyreg.dispatch_table.get(type(item))
     recipe = reduce(item) if reduce else item.__reduce_ex__(4)
     cached = cached_names(type(item))
     for part in [recipe] if isinstance(recipe, str) else recipe:

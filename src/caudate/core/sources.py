@@ -46,7 +46,7 @@ def _is_installed(name: str) -> bool:
 
 @cache
 def _installed_folders() -> list[Path]:
-    folders = [sysconfig.get_path("stdlib"), *site.getsitepackages(), Path(__file__).parents[1]]
+    folders: list[str | Path] = [sysconfig.get_path("stdlib"), *site.getsitepackages(), Path(__file__).parents[1]]
     return [Path(folder).resolve() for folder in folders]
 
 

@@ -37,11 +37,11 @@ class Finished(NamedTuple):
 
 def run_part(plan: Plan, runs: range) -> Finished:
     if isinstance(plan.world, tuple):
-        return _Runner(plan, runs, *plan.world, plan.course.features).finish()
+        return _Runner(plan, runs, plan.world, plan.course.features).finish()
     task = plan.world.connect(None, None)[0]
     with task.host:
         return _Runner(
-            plan, runs, *compiled_task(task), task.host.feature_rows(len(runs), plan.course.features)
+            plan, runs, compiled_task(task), task.host.feature_rows(len(runs), plan.course.features)
         ).finish()
 
 
@@ -71,8 +71,8 @@ def _as_bytes(array: np.ndarray) -> np.ndarray:
 class _Runner:
     """To the kernel, these runs are all that there are, and each has a setting of its own."""
 
-    def __init__(self, plan: Plan, runs: range, task: Blueprint, tasks: Bank, features: np.ndarray | None) -> None:
-        numbers = np.arange(runs.start, runs.stop)
+    def __init__(self, plan: Plan, runs: range, world: tuple[Blueprint, Bank], features: np.ndarray | None) -> None:
+        (task, tasks), numbers = world, np.arange(runs.start, runs.stop)
         settings, streams = numbers // plan.course.runs_each, numbers % plan.n_streams
         learners = plan.learners._replace(parameters=plan.learners.parameters[settings])
         self.learners = plan.learner.with_runs(learners, plan.seed, streams)
