@@ -1,0 +1,37 @@
+"""What an installation with no extras can import."""
+
+import ast
+import re
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from pathlib import Path
+
+ROOT = Path(__file__).parents[1]
+BROUGHT_BY = {"llvmlite": "numba", "werkzeug": "flask"}  # Each pins the release that it works with.
+
+
+def imported():
+    for file in (ROOT / "src").rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and not node.level:
+                yield node.module
+
+
+def distribution(requirement):
+    return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
+
+
+def test_every_library_that_is_imported_is_a_declared_dependency():
+    """The tools for testing bring many libraries with them, so no other test would miss one."""
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    extras = [
+        each for name in ("bayes", "torch", "atari", "cluster") for each in project["optional-dependencies"][name]
+    ]
+    declared = {distribution(each) for each in project["dependencies"] + extras} | {"caudate", "distributed"}
+    providers = packages_distributions()
+    for module in {name.partition(".")[0] for name in imported()} - sys.stdlib_module_names:
+        module = BROUGHT_BY.get(module, module)
+        assert declared & set(map(distribution, providers.get(module, [module]))), module
