@@ -8,6 +8,7 @@ import typer
 
 from caudate.cli.options import Json, Overwrite, Seed, Set, Task, TaskSet, Workers, assignments, count
 from caudate.cli.output import note, reporting, show
+from caudate.core.files import user_path
 
 if TYPE_CHECKING:
     from caudate.core.result import Result
@@ -73,7 +74,7 @@ def _train(method: str, task: str, out: Path | None, as_json: bool, **options: A
     try:
         training = train_agent(method, task, out=out, watch=lambda check: note(str(check)), **options)
     except KeyboardInterrupt:
-        if out and (checkpoint := checkpoint_of(out.expanduser().resolve())).exists():
+        if out and (checkpoint := checkpoint_of(user_path(out).resolve())).exists():
             note(f"The run so far is in {checkpoint}; the same command goes on from there.")
         raise
     show(training, as_json)

@@ -11,6 +11,7 @@ import typer
 from caudate.cli.options import Json, Overwrite, Seed, Set, Workers, assignments, count
 from caudate.cli.output import note, reporting, show
 from caudate.cli.study import studying
+from caudate.core.files import user_path
 
 if TYPE_CHECKING:
     from caudate.core.result import Result
@@ -43,7 +44,7 @@ def train_game(
     from caudate.networks.checkpoints import checkpoint_of
 
     rules = load_game(game)
-    out = (out or Path(f"{rules.name}.safetensors")).expanduser()
+    out = user_path(out or f"{rules.name}.safetensors")
     budget: dict[str, Any] = {"games": games, "seconds": seconds, "workers": workers}
     files: dict[str, Any] = {"out": out, "overwrite": overwrite, "start": start, "expert": expert}
     try:

@@ -9,6 +9,7 @@ import typer
 
 from caudate.cli.output import note, with_options
 from caudate.core.errors import InputError
+from caudate.core.files import user_path
 
 if TYPE_CHECKING:
     from caudate.core.parts import Parts
@@ -51,8 +52,8 @@ def _parts(resume: Path | None, out: Path | None) -> "Parts | None":
     from caudate.core.saving import check_folder
 
     if resume is None:
-        return None if out is None else Parts(out.expanduser() / UNFINISHED, GRACE_SECONDS)
+        return None if out is None else Parts(user_path(out) / UNFINISHED, GRACE_SECONDS)
     folder = check_folder(resume, overwrite=True)
-    if out is not None and folder.resolve().is_relative_to(out.expanduser().resolve()):
+    if out is not None and folder.resolve().is_relative_to(user_path(out).resolve()):
         raise InputError("--resume must lie outside --out; leave it out, and the parts are kept there until the end")
     return Parts(folder)

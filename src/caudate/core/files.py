@@ -1,10 +1,19 @@
-"""Writing files so that a kill or a full disk never leaves half of one."""
+"""Paths as users give them, and writing files so that a kill or a full disk never leaves half of one."""
 
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+from caudate.core.errors import InputError
+
+
+def user_path(given: object) -> Path:
+    """With ~ as the home folder. A name such as Excel's ~$data.xlsx stays as it is, where `Path`'s method raises."""
+    if not isinstance(given, str | os.PathLike):
+        raise InputError(f"a file or a folder is given by its name, not as a {type(given).__name__}")
+    return Path(os.path.expanduser(given))  # noqa: PTH111
 
 
 @contextmanager

@@ -9,6 +9,7 @@ from pathlib import Path
 from types import ModuleType
 
 from caudate.core.errors import InputError, unknown_name
+from caudate.core.files import user_path
 
 
 def names_python_file(spec: str) -> bool:
@@ -21,7 +22,7 @@ def load_object(spec: str) -> object:
     file, _, name = (spec, "", "") if spec.endswith(".py") else spec.rpartition(":")
     if not name:
         raise InputError(f"say which object in the file is meant, as in {file or spec}:NAME")
-    path = Path(file).expanduser()
+    path = user_path(file)
     if not path.is_file():
         raise InputError(f"there is no file {file}")
     module = _run(path)

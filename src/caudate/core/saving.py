@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from caudate.core.errors import InputError
+from caudate.core.files import user_path
 from caudate.core.formats import to_json
 from caudate.core.sources import file_digest
 
@@ -24,7 +25,7 @@ Writer = Callable[[Path], object]
 
 def check_folder(folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
     """Refuse, before any work is done, a folder that cannot be written to or that already holds files."""
-    path = Path(folder).expanduser()
+    path = user_path(folder)
     _check_writable(path)
     if path.exists() and not overwrite and any(not entry.name.startswith(".") for entry in path.iterdir()):
         raise InputError(f"the folder {path} already holds files; {_HOW_TO_REPLACE}")
@@ -33,7 +34,7 @@ def check_folder(folder: str | os.PathLike[str], *, overwrite: bool = False) -> 
 
 def check_file(file: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
     """Refuse, before any work is done, a file that cannot be written or that already exists."""
-    path = Path(file).expanduser()
+    path = user_path(file)
     _check_writable(path.parent)
     if path.is_dir():
         raise InputError(f"{path} is a folder; give the name of a file")

@@ -6,7 +6,6 @@ import os
 from collections import Counter
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,7 @@ import pyarrow.compute as pc
 from caudate.core import sheets
 from caudate.core.cells import GROUPED, MISSING, NUMBER, TRUTHS, key, label
 from caudate.core.errors import InputError
+from caudate.core.files import user_path
 from caudate.core.text import check_readable
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
@@ -33,7 +33,7 @@ def read_table(source: Any, *, expect: Collection[str] = (), sheet: str | None =
         return _from_frame("the DataFrame", source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a table must be a file or a pandas DataFrame, not a {type(source).__name__}")
-    path = Path(source).expanduser()
+    path = user_path(source)
     if path.suffix.casefold() in PARQUET:
         check_readable(path, 30)
         try:

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from caudate.core.errors import InputError
+from caudate.core.files import user_path
 from caudate.core.formats import plain
 from caudate.core.saving import check_file
 from caudate.deep.arena import Policy
@@ -98,7 +99,7 @@ def load_agent(source: str | os.PathLike[str], *, network: Any = None, device: s
 
     A file holds no code, so an agent that was trained with your own module needs the same `network` again.
     """
-    path = Path(source).expanduser()
+    path = user_path(source)
     path = path / AGENT_FILE if path.is_dir() else path
     perceptron, notes, arrays = load_contents(path)
     if "agent" not in notes:

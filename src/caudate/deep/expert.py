@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from caudate.core.errors import InputError
-from caudate.core.files import replacing
+from caudate.core.files import replacing, user_path
 from caudate.core.text import check_readable
 from caudate.deep.arena import Arena, Stretch
 
@@ -38,7 +38,7 @@ def write_transitions(transitions: Mapping[str, np.ndarray], path: Path) -> None
 def read_expert(source: Any, arena: Arena) -> list[Stretch]:
     """Rows belong to one stretch for as long as each begins where the last one led."""
     from_file = isinstance(source, str | os.PathLike)
-    columns = _read_file(Path(source).expanduser()) if from_file else source
+    columns = _read_file(user_path(source)) if from_file else source
     try:
         inputs, actions, rewards, later, ended = _checked(columns, arena)
     except InputError as error:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from urllib.parse import quote
 
 from caudate.core.errors import InputError, unknown_name
+from caudate.core.files import user_path
 
 
 class DataSet(NamedTuple):
@@ -67,9 +68,7 @@ def data_files(name: str) -> list[Path]:
 
     if name not in DATA_SETS:
         raise unknown_name("data set", name, DATA_SETS)
-    folder = (
-        Path(os.environ.get("CAUDATE_DATA_DIR") or platformdirs.user_cache_path("caudate-data")).expanduser() / name
-    )
+    folder = user_path(os.environ.get("CAUDATE_DATA_DIR") or platformdirs.user_cache_path("caudate-data")) / name
     address = f"{(os.environ.get('CAUDATE_DATA_URL') or _HOST).rstrip('/')}/{quote(DATA_SETS[name].folder)}/"
     store = pooch.create(folder, address, registry=_checksums(name))
     for file in store.registry:

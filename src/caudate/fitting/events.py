@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from caudate.core.errors import InputError, check_number, unknown_name
-from caudate.core.files import replacing
+from caudate.core.files import replacing, user_path
 from caudate.core.formats import write_csv
 from caudate.core.saving import check_file
 from caudate.fitting.trials import Trials
@@ -35,7 +35,7 @@ def write_events(
         unit: "s" or "ms", for onsets and durations. The files are in seconds.
         task: The label in the files' names.
     """
-    files = {Path(folder).expanduser() / name: write for name, write in events_files(table, trials, **options).items()}
+    files = {user_path(folder) / name: write for name, write in events_files(table, trials, **options).items()}
     for path in files:
         check_file(path, overwrite=overwrite)
     for path, write in files.items():

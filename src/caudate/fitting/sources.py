@@ -13,6 +13,7 @@ import pandas as pd
 
 from caudate.core.cells import key
 from caudate.core.errors import InputError
+from caudate.core.files import user_path
 from caudate.core.tables import PARQUET, WORKBOOKS, Table, read_table
 from caudate.fitting.codes import natural_order
 from caudate.fitting.columns import USUAL, Reading
@@ -59,7 +60,7 @@ def _items(source: Any) -> list[Any]:
     if isinstance(source, np.ndarray) and source.ndim == 2:
         return [pd.DataFrame(source, columns=range(1, source.shape[1] + 1))]
     if isinstance(source, str | os.PathLike):
-        return _files(Path(source).expanduser())
+        return _files(user_path(source))
     if not isinstance(source, Iterable) or isinstance(source, dict | bytes):
         raise InputError(f"trials come from files, a folder or a DataFrame, not from a {type(source).__name__}")
     items = [item for each in source for item in _items(each)]
@@ -83,6 +84,7 @@ def _files(path: Path) -> list[Path]:
         return [path]
     else:
         found = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+        found = [each for each in found if not each.name.startswith("~$")]  # Excel's mark beside an open workbook.
     if not found:
         raise InputError(f"{path} holds no trial file ({', '.join(_KINDS[:6])}, ...)")
     return sorted(found, key=lambda each: natural_order(str(each)))

@@ -7,6 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from caudate.core.errors import InputError, unknown_name
+from caudate.core.files import user_path
 from caudate.core.plugins import names_python_file
 from caudate.games.game import Game
 from caudate.games.players import Minimax, NetworkPlayer, Player, RandomPlayer
@@ -61,7 +62,7 @@ def named_player(game: str | Game, name: str | os.PathLike[str] | Player) -> Pla
     if text.lower() in ("random", "minimax"):
         return RandomPlayer(rules) if text.lower() == "random" else Minimax(rules)
     file, plies = re.split(r":(?=-?\d+$)", text) if re.search(r":-?\d+$", text) else (text, "0")
-    if file.lower() != "shipped" and not Path(file).expanduser().exists():
+    if file.lower() != "shipped" and not user_path(file).exists():
         raise InputError(f"there is no file {file}; a player is shipped, random, minimax or a network's file")
     player = load_player(rules, path=None if file.lower() == "shipped" else file, plies=int(plies))
     player.name = text

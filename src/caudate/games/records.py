@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caudate.core.errors import InputError
-from caudate.core.files import replacing
+from caudate.core.files import replacing, user_path
 from caudate.core.text import read_text
 from caudate.games.game import Game
 
@@ -35,7 +35,7 @@ def write_games(game: Game, records: Iterable[list[Turn]], path: Path) -> None:
 
 def read_games(game: Game, file: str | os.PathLike[str]) -> list[list[Turn]]:
     """Every game in a file. One may stop early, as when a player resigns."""
-    path = Path(file).expanduser()
+    path = user_path(file)
     text = read_text(path)
     if (version := re.match(r"# caudate games, format (\d+)", text)) and int(version[1]) > FORMAT_VERSION:
         raise InputError(f"{path} has format {version[1]}, newer than this caudate's {FORMAT_VERSION}; upgrade caudate")

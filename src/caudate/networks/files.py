@@ -13,7 +13,7 @@ import safetensors
 import safetensors.numpy
 
 from caudate.core.errors import InputError
-from caudate.core.files import replacing
+from caudate.core.files import replacing, user_path
 from caudate.core.text import check_readable
 from caudate.networks.perceptron import ACTIVATIONS, Network, blank_network, layers
 
@@ -53,7 +53,7 @@ def load_network(file: str | os.PathLike[str]) -> Stored:
 
 
 def load_contents(file: str | os.PathLike[str]) -> tuple[Network | None, Mapping[str, Any], Mapping[str, np.ndarray]]:
-    path = Path(file).expanduser()
+    path = user_path(file)
     check_readable(path, 3)
     try:
         with safetensors.safe_open(path, "numpy") as content:

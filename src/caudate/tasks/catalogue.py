@@ -4,11 +4,11 @@ import copy
 import inspect
 import os
 import pkgutil
-from pathlib import Path
 from typing import Any
 
 from caudate.core.errors import InputError, check_count, unknown_name
 from caudate.core.fields import Option, Parameter, public_name, settable
+from caudate.core.files import user_path
 from caudate.core.plugins import blaming, load_object, names_python_file
 from caudate.core.sources import source_files
 from caudate.tasks.protocol import Task
@@ -79,7 +79,7 @@ def task_origin(task: Task) -> dict[str, Any]:
 
 def _text_origin(source: str, task: Task) -> dict[str, Any]:
     file = source.rpartition(":")[0] if names_python_file(source) else source
-    files = [] if _spelt(source) in TASKS or _spelt(source).startswith("gym:") else [Path(file).expanduser()]
+    files = [] if _spelt(source) in TASKS or _spelt(source).startswith("gym:") else [user_path(file)]
     return {"task": source, **source_files("task_files", type(task), files=files)}
 
 
@@ -88,7 +88,7 @@ def _spelt(source: str) -> str:
 
 
 def _from_text(source: str, params: dict[str, Any]) -> Task:
-    name, path = _spelt(source), Path(source).expanduser()
+    name, path = _spelt(source), user_path(source)
     if name in TASKS:
         return _from_object(task_class(name), params)
     if name.startswith("gym:"):

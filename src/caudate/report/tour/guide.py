@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from caudate.core.errors import unknown_name
+from caudate.core.files import user_path
 from caudate.core.parallel import worker_count
 from caudate.core.progress import progress, show_progress
 from caudate.core.saving import check_folder, save_folder, untouched_files
@@ -50,7 +51,7 @@ def save_tour(
 
 
 def _holds_a_tour(folder: Path) -> bool:
-    return REPORT in untouched_files(folder.expanduser(), "tour")
+    return REPORT in untouched_files(user_path(folder), "tour")
 
 
 def _write_sections(invoke: "Invoke", names: Sequence[str], workers: int | None) -> list[Blocks]:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from caudate.core.errors import InputError
+from caudate.core.files import user_path
 from caudate.tasks.designs.design import Design
 from caudate.tasks.designs.language import parse_design
 
@@ -30,7 +31,7 @@ def load_design(source: Any, **settings: Any) -> Design:
     if isinstance(source, str | os.PathLike) and Path(source).suffix.casefold() in _TEXT_SUFFIXES:
         from caudate.core.text import read_text
 
-        text = read_text(Path(source).expanduser())
+        text = read_text(user_path(source))
         if not _EVENT_HEADER.search(text):
             design = parse_design(text, str(source), settings)
             return replace(design, origin={"file": str(source), **design.origin})
