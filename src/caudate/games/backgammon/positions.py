@@ -10,7 +10,7 @@ import numpy as np
 from caudate.core.errors import InputError
 from caudate.games.backgammon.rules import BAR, BOARD, CHEQUERS, OFF, OTHER
 
-_GNU_ID = re.compile(r"(?:(?:position|gnubg) ?id:?\s*)?([A-Z0-9+/]{14})(?::([A-Z0-9+/]{12}))?", re.IGNORECASE)
+_GNU_ID = re.compile(r"(?i:(?:position|gnubg) ?id:?\s*)?([A-Za-z0-9+/]{14})(?::([A-Za-z0-9+/]{12}))?")
 _XGID = re.compile(r"(?:(?i:xgid)[=:]\s*)?([-a-pA-P]{26}):\d+:-?[01]:(-?1):(\d\d|[DBR])(?::\d+){4,5}")
 
 
