@@ -22,7 +22,9 @@ def commands(page):
     return [shlex.split(line, comments=True)[1:] for line in lines]
 
 
-@pytest.mark.parametrize("page", ["README", "commands", "simulating", "own-learner", "solving", "tasks"])
+@pytest.mark.parametrize(
+    "page", ["README", "commands", "simulating", "own-learner", "solving", "tasks", "brain", "treatments"]
+)
 def test_examples_run(page, cli):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text(page), re.DOTALL)), {"__name__": "__main__"})
     for words in commands(page):

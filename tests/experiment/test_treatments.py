@@ -1,9 +1,6 @@
 """Lesions, drugs and stimulation: their words, their timing and their groups."""
 
 import json
-import re
-import shlex
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -179,13 +176,3 @@ def test_the_command_line(cli, tmp_path):
     assert "parkinson: GPi" in cli.succeeds("select", "0.4", "0.6", "--treat", "parkinson")
     assert "its parts are d1, d2, stn, gpe, gpi" in cli.refuses("select", "0.4", "--treat", "lesion vta")
     assert "between 0 and 1" in cli.refuses("select", "0.4", "6")
-
-
-@pytest.mark.parametrize("page", ["treatments.md", "brain.md"])
-def test_the_manuals_examples_run(cli, page):
-    text, names = (Path(__file__).parents[2] / "docs" / page).read_text(encoding="utf-8"), {"__name__": "manual"}
-    for line in re.findall(r"^caudate .*", text, re.MULTILINE):
-        assert cli.succeeds(*shlex.split(line)[1:]).strip()
-    for block in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
-        exec(block, names)
-    assert len(names["runs"].runs)

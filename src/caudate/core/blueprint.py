@@ -208,6 +208,7 @@ def _compilable(function: Any, copies: dict[Any, Any]) -> Any:
         namespace = dict(function.__globals__)
         cells = tuple(CellType() for _ in function.__closure__ or ())
         copy = FunctionType(function.__code__, namespace, function.__name__, function.__defaults__, cells)
+        copy.__module__ = "__main__"  # Loading a cached kernel imports this, and the user's own may have no file.
         copies[function] = register(copy, boundscheck=True)
         for name in namespace.keys() & names_in(function.__code__):
             namespace[name] = _compilable_helper(namespace[name], copies)
