@@ -135,6 +135,18 @@ def test_events_make_a_design_matrix_in_nilearn(rows, tmp_path):
         cd.write_events(table, trials, tmp_path, onset="onset")
 
 
+def test_events_refuse_a_table_whose_rows_have_moved(rows, tmp_path):
+    """Each signal would be written at another trial's time, even where all subjects have the same onsets."""
+    alike = pd.DataFrame({"subject": list("bbbaaa"), "choice": [1, 2, 2, 1, 1, 2], "reward": 1, "onset": [1, 5, 9] * 2})
+    for given, by in [(rows, "onset"), (rows.assign(choice=[1, 1, 2, 1, 1, 1]), "onset"), (alike, "subject")]:
+        table = cd.replay("delta", given, PARAMS)
+        with pytest.raises(cd.InputError, match="differs between the table and the trials"):
+            cd.write_events(table.sort_values(by, kind="stable", ignore_index=True), given, tmp_path, onset="onset")
+    assert not list(tmp_path.iterdir())
+    table.to_csv(tmp_path / "saved.csv")
+    assert len(cd.write_events(pd.read_csv(tmp_path / "saved.csv"), alike, tmp_path, onset="onset")) == 2
+
+
 def test_events_by_run_and_their_refusals(rows, tmp_path):
     def write(rows, **options):
         trials = cd.read_trials(rows)

@@ -3,17 +3,18 @@
 import functools
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from caudate.core.errors import InputError, check_number, unknown_name
+from caudate.core.errors import InputError, check_mapping, check_number, unknown_name
 from caudate.core.files import replacing, user_path
 from caudate.core.formats import write_csv
 from caudate.core.saving import check_file
+from caudate.fitting.reading import read_trials
 from caudate.fitting.trials import Trials
 
 _PER_SECOND = {"s": 1.0, "ms": 1000.0}
@@ -21,7 +22,7 @@ _LONGEST_TRIAL = 200.0  # Seconds. Onsets further apart than this are in some ot
 
 
 def write_events(
-    table: pd.DataFrame, trials: Trials, folder: str | os.PathLike, *, overwrite: bool = False, **options: Any
+    table: pd.DataFrame, trials: Any, folder: str | os.PathLike, *, overwrite: bool = False, **options: Any
 ) -> list[Path]:
     """Write a file for each subject and run, from the table that `replay` or a fit gave for these trials.
 
@@ -35,6 +36,7 @@ def write_events(
         unit: "s" or "ms", for onsets and durations. The files are in seconds.
         task: The label in the files' names.
     """
+    trials = read_trials(trials)
     files = {user_path(folder) / name: write for name, write in events_files(table, trials, **options).items()}
     for path in files:
         check_file(path, overwrite=overwrite)
@@ -53,9 +55,8 @@ def events_files(
     task: str = "learning",
 ) -> dict[str, Callable[[Path], None]]:
     """A writer for each file's relative path. See `write_events`."""
-    if len(table) != len(trials):
-        raise InputError(f"the table has {len(table):,} rows and the trials {len(trials):,}; give the two whole")
-    timed = {"prediction_error": onset} if isinstance(onset, str) else dict(onset)
+    timed = {"prediction_error": onset} if isinstance(onset, str) else check_mapping("onset, if not a column,", onset)
+    _check_same_rows(table, trials, timed.values())
     for signal in timed:
         if signal not in table or table[signal].dtype.kind not in "fiu":
             raise unknown_name("signal", signal, table.select_dtypes("number").columns)
@@ -106,6 +107,22 @@ def event_times(
     lengths = table.numbers(table.column(duration)) / scale
     table.refuse(~(lengths >= 0) & answered, table.column(duration), "is not a duration")
     return times, lengths
+
+
+def _check_same_rows(table: pd.DataFrame, trials: Trials, onsets: Iterable[str]) -> None:
+    """Signals come from the table and times from the trials, so a sorted table would put signals at others' times."""
+    if len(table) != len(trials):
+        raise InputError(f"the table has {len(table):,} rows and the trials {len(trials):,}; give the two whole")
+    same = {}
+    if (choice := trials.settings.get("choice")) in table and choice in trials.rows:
+        codes = [rows[choice].factorize(use_na_sentinel=False)[0] for rows in (table, trials.rows)]
+        same[choice] = np.array_equal(codes[0], codes[1])
+    for column in map(trials.table.column, onsets):
+        if column in table and table[column].dtype.kind in "fiu":
+            times = table[column].to_numpy(float, na_value=np.nan)
+            same[column] = np.allclose(times, trials.table.numbers(column), rtol=1e-12, equal_nan=True)
+    for column in (column for column, is_same in same.items() if not is_same):
+        raise InputError(f"{column!r} differs between the table and the trials; do not sort the table or edit that")
 
 
 def _answered(trials: Trials) -> np.ndarray:
