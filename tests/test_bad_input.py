@@ -1,11 +1,14 @@
 """Mistakes that can be made at many ways in, and that each must meet alike."""
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import caudate as cd
 
 ROWS = pd.DataFrame({"subject": [1, 1, 2, 2], "choice": [1, 2, 2, 1], "reward": [0, 1, 1, 0]})
+STEPS = pd.DataFrame({"state": 0, "action": [0, 1], "reward": 1.0, "next_state": 0, "ended": True})
+SIGNAL = pd.DataFrame({"trial_type": ["A+", "A-"] * 2, "signal": [1.0, 0.1, 0.7, -0.2]})
 
 
 @pytest.mark.parametrize("read", ["read_trials", "read_signal", "load_task", "load_design", "load_agent"])
@@ -31,3 +34,44 @@ def test_a_pattern_passes_over_the_mark_that_excel_leaves_beside_an_open_file(tm
 def test_what_is_not_a_path_is_refused():
     with pytest.raises(cd.InputError, match="given by its name"):
         cd.load_agent(None)
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "option"),
+    [
+        ("replay", ["delta", ROWS], "params"),
+        ("replay_steps", ["delta", STEPS], "params"),
+        ("likelihood_gradient", ["delta", STEPS], "params"),
+        ("simulate_trials", ["delta", ROWS], "params"),
+        ("select", [[0.1, 0.2]], "params"),
+        ("condition", ["rescorla-wagner", "2A+"], "params"),
+        ("phenomena", ["rescorla-wagner"], "params"),
+        ("fit", ["delta", ROWS], "bounds"),
+        ("recover", ["delta", "bandit"], "truth"),
+        ("read_signal", [SIGNAL], "types"),
+        ("train", ["dqn", "t-maze"], "params"),
+        ("train", ["dqn", "t-maze"], "task_settings"),
+        ("train", ["self-play", "tic-tac-toe"], "params"),
+    ],
+)
+@pytest.mark.parametrize("wrong", [0, [0.1]])
+def test_settings_without_names_are_refused(function, arguments, option, wrong):
+    with pytest.raises(cd.InputError, match=f"{option} must be a mapping"):
+        getattr(cd, function)(*arguments, **{option: wrong})
+
+
+@pytest.mark.parametrize("option", ["params", "bounds", "priors"])
+def test_a_signal_s_settings_without_names_are_refused(option):
+    with pytest.raises(cd.InputError, match=f"{option} must be a mapping"):
+        cd.fit_signal("td-presence", cd.read_signal(SIGNAL), **{option: 0.1})
+
+
+def test_a_recovery_of_no_models_is_refused():
+    with pytest.raises(cd.InputError, match="at least one model"):
+        cd.recover([], "bandit")
+
+
+def test_a_fit_takes_numbers_and_names_from_numpy_and_pandas():
+    fit = cd.fit("delta", ROWS, "ml", starts=np.int64(3), free=pd.Index(["alpha", "beta"]))
+    assert fit.settings["starts"] == 3
+    assert fit.space.names == ["alpha", "beta"]

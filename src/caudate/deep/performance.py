@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from caudate.core.errors import InputError, check_count
+from caudate.core.errors import InputError, check_count, check_mapping
 from caudate.core.plugins import names_python_file
 from caudate.core.progress import progress
 from caudate.core.result import Result
@@ -88,7 +88,8 @@ def run_agent(
     if task is None and not task_settings and hasattr(agent, "world"):
         world = agent.world
     else:
-        world = _own_world(acting, task_settings or {}) if task is None else World(task, dict(task_settings or {}))
+        changes = check_mapping("task_settings", task_settings)
+        world = _own_world(acting, changes) if task is None else World(task, changes)
     arena = Arena(world, acting.senses)
     _check_fit(acting, arena)
     arena.reseed(generator(seed, "run"))

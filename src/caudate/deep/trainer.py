@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from caudate.core.errors import InputError, check_count, check_number, unknown_name
+from caudate.core.errors import InputError, check_count, check_mapping, check_number, unknown_name
 from caudate.core.fields import public_name
 from caudate.core.plugins import load_object, names_python_file
 from caudate.core.saving import check_file, check_folder
@@ -61,9 +61,9 @@ def train_agent(
     """
     cls, seed = method_class(method), check_count("seed", seed, low=0)
     path = None if out is None else _checked_out(Path(out), overwrite)
-    arena = Arena(World(task, dict(task_settings or {})))
+    arena = Arena(World(task, check_mapping("task_settings", task_settings)))
     kind = _kind(arena.senses)
-    values = _values(cls, arena.world, kind, preset, params or {})
+    values = _values(cls, arena.world, kind, preset, check_mapping("params", params))
     if values["standardise"] and arena.senses.kind in ("vector", "parts"):
         arena.senses = arena.senses.standardised(_random_inputs(arena.world, seed))
     network = _default_network(arena.senses) if network is None else network

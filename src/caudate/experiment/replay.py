@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from caudate.core.blueprint import Blueprint
-from caudate.core.errors import InputError
+from caudate.core.errors import InputError, check_mapping
 from caudate.core.fields import Count, Option, Parameter, by_declared_name, declared_name, public_name, settable
 from caudate.core.mistakes import explaining_mistakes
 from caudate.core.parallel import parallel_map, split, worker_count
@@ -68,6 +68,7 @@ def likelihood_gradient(
     workers: int | None = None,
 ) -> tuple[float, dict[str, float]]:
     """The total log-likelihood, and its exact derivative by each of the `params` that is a real number."""
+    params = check_mapping("params", params)
     cls = assemble(learner, params, choice)
     names = [name for name in params if not isinstance(settable(cls)[declared_name(cls, name)], Count | Option)]
     replayed = _replay_table(learner, StepTable(steps, task), params, names, choice, features, 0, workers)
@@ -130,12 +131,13 @@ def _replay_table(
     seed: int,
     workers: int | None,
 ) -> Replayed:
-    cls = assemble(learner, params or {}, choice)
+    params = check_mapping("params", params)
+    cls = assemble(learner, params, choice)
     cls.check_task(table)
     known = settable(cls)
     values = {name: declared.default for name, declared in known.items()}
     recording = table.recording()._replace(features=checked_features(features, table.n_states, cls))
-    for name, given in by_declared_name(cls, dict(params or {})).items():
+    for name, given in by_declared_name(cls, params).items():
         if np.ndim(given) == 0:
             values[name] = known[name].check(public_name(name), given)
         else:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from caudate.core.errors import InputError, check_number
+from caudate.core.errors import InputError, check_mapping, check_number
 from caudate.core.fields import checked_settings
 from caudate.core.result import Result
 from caudate.experiment.treatments import CONTROL, Treatments, checked_groups, read_groups, with_groups
@@ -121,7 +121,7 @@ def select(
     if np.ndim(saliences) != 1 or not 1 <= len(saliences) <= MOST_CHANNELS:
         raise InputError(f"saliences must be a list of 1 to {MOST_CHANNELS} numbers, one for each channel")
     given = [check_number("a salience", salience, 0, 1) for salience in saliences]
-    values = checked_settings(Nuclei, dict(params or {}))
+    values = checked_settings(Nuclei, check_mapping("params", params))
     groups = checked_groups(read_groups(treatments, Nuclei), Nuclei)
     if any(change.is_timed or not isinstance(change.value, float) for group in groups for change in group.changes):
         raise InputError(

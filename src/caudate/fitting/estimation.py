@@ -1,6 +1,6 @@
 """`fit`: a learner's parameters from recorded choices. `estimate` does the same for any likelihood."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import Any
 
 import numpy as np
@@ -150,7 +150,8 @@ def _checked_method(method: str | None, n_subjects: int, given: dict[str, Any]) 
     if method not in METHODS:
         raise unknown_name("method", method, METHODS)
     for name, value in given.items():
-        if value not in (None, [], {}) and method not in suits[name]:
+        is_given = len(value) > 0 if isinstance(value, Sized) else value is not None
+        if is_given and method not in suits[name]:
             raise InputError(f"{name} can be given to the method {' or '.join(suits[name])}, not to {method}")
     if method in together and n_subjects < 2:
         raise InputError(f"{method} learns from a group, and there is one subject; use map")

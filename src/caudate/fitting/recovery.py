@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caudate.core.errors import InputError, check_count, unknown_name
+from caudate.core.errors import InputError, check_count, check_mapping, unknown_name
 from caudate.core.result import Result
 from caudate.core.study import as_study
 from caudate.experiment.simulate import simulate
@@ -104,9 +104,11 @@ def recover(
         **options: As for `fit`.
     """
     names, given = labelled(models)
+    if not given:
+        raise InputError("a recovery needs at least one model")
     asked = variants(given, **{name: options.pop(name, None) for name in REQUESTS})
     design = _Design(design, check_count("subjects", subjects, low=3), trials, options.get("workers"))
-    rng, truth = np.random.default_rng(check_count("seed", seed, low=0)), dict(truth or {})
+    rng, truth = np.random.default_rng(check_count("seed", seed, low=0)), check_mapping("truth", truth)
     cohorts = [_Cohort(model, design) for model in asked]
     names = distinct(names or [each.likelihood.name for each in cohorts])
     known = [name for each in cohorts for name in (*each.space.names, *(one.parameter for one in each.space.unknowns))]

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from caudate.core.cells import label
-from caudate.core.errors import InputError, check_count, check_number, unknown_name
+from caudate.core.errors import InputError, check_count, check_mapping, check_number, unknown_name
 from caudate.core.tables import Table, read_table
 from caudate.tasks.designs.design import ONLY_GROUP, Design, Phase, RecordedPhase, Timing, TrialType, checked_timing
 from caudate.tasks.designs.language import parse_design
@@ -68,6 +68,7 @@ def read_signal(
         **timing: The settings of a design, such as `step` and `delay`.
     """
     settings: dict[str, Any] = {"signal": signal, "trial_type": trial_type}
+    types = None if types is None else check_mapping("types", types)
     settings["types"] = types and {str(value): text for value, text in types.items()}
     settings |= {"subject": subject, "onset": onset, "at": at, "rate": rate, "start": start}
     settings |= {"pretraining": pretraining, **timing}

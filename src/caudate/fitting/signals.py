@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caudate.core.errors import InputError, check_memory
+from caudate.core.errors import InputError, check_mapping, check_memory
 from caudate.core.fields import Parameter, declared_name, public_name, settable
 from caudate.core.sources import source_files
 from caudate.experiment.conditioning.course import Course
@@ -40,8 +40,9 @@ def fit_signal(model: Any, recording: RecordedSignal, method: str | None = None,
     """
     if not isinstance(recording, RecordedSignal):
         raise InputError("fit_signal takes what read_signal gives, as in fit_signal(model, read_signal(file, ...))")
-    params = dict(options.pop("params", None) or {})
-    named = [*as_names(options.get("free")), *(options.get("bounds") or {}), *(options.get("priors") or {})]
+    params = check_mapping("params", options.pop("params", None))
+    options |= {name: check_mapping(name, options.get(name)) for name in ("bounds", "priors", "split")}
+    named = [*as_names(options.get("free")), *options["bounds"], *options["priors"]]
     likelihood = SignalLikelihood(model, recording, params, named)
     fixed = {name: value for name, value in params.items() if name in likelihood.parameters}
     return estimate(likelihood, method, params=fixed, **options)

@@ -89,7 +89,9 @@ def spread_points(count: int, dimensions: int) -> np.ndarray:
 
 
 def as_names(given: str | Iterable[str] | None) -> list[str]:
-    return [given] if isinstance(given, str) else list(map(str, given or ()))
+    if given is None:
+        return []
+    return list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
 
 
 def _check_names(likelihood: Likelihood, params: Mapping[str, Any], asked: set[str]) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caudate.core.errors import InputError
+from caudate.core.errors import InputError, check_mapping
 from caudate.core.fields import Count, Option, Parameter, by_declared_name, public_name, settable
 from caudate.experiment.replay import replay_recording, replay_steps
 from caudate.experiment.replaying import Recording
@@ -51,7 +51,7 @@ def settings_for(learner: Any, trials: Trials, params: Any, choice: str | None) 
     """The assembled learner, its checked values, and the place in those values of each transition's."""
     if isinstance(params, pd.DataFrame) and "subject" in params:
         params = params.set_index("subject")
-    params = {} if params is None else dict(params.items())
+    params = check_mapping("params", params)
     cls = assemble(learner, params, choice)
     known, given = settable(cls), by_declared_name(cls, params)
     values = {name: declared.default for name, declared in known.items()}

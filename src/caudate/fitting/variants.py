@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from caudate.core.errors import InputError
+from caudate.core.errors import InputError, check_mapping
 from caudate.core.fields import public_name, settable
 from caudate.fitting.choices import ChoiceLikelihood
 from caudate.fitting.population import is_for_population
@@ -82,9 +82,7 @@ def _parameters(model: Variant) -> set[str]:
 def _spelt_out(given: Mapping[str, Any]) -> dict[str, Any]:
     request: dict[str, Any] = {"free": list(map(_spelt, as_names(given.get("free"))))}
     for option in (option for option in REQUESTS if option != "free"):
-        by_name = {} if given.get(option) is None else given[option]
-        if not isinstance(by_name, Mapping):
-            raise InputError(f"{option} is a dictionary from parameters' names, not {by_name!r}")
+        by_name = check_mapping(option, given.get(option))
         request[option] = {_spelt(name): value for name, value in by_name.items()}
         if len(request[option]) < len(by_name):
             raise InputError(f"{option} names a parameter twice, under two spellings: {', '.join(by_name)}")

@@ -13,7 +13,15 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from caudate.core.errors import DivergenceError, InputError, check_count, check_memory, check_number, unknown_name
+from caudate.core.errors import (
+    DivergenceError,
+    InputError,
+    check_count,
+    check_mapping,
+    check_memory,
+    check_number,
+    unknown_name,
+)
 from caudate.core.parallel import worker_count
 from caudate.core.progress import progress
 from caudate.core.saving import check_file
@@ -57,14 +65,14 @@ def self_play(
     Until it ends, `out` has a checkpoint beside it, from which the same call goes on. `watch` is told of each check.
     """
     rules, workers = load_game(game), worker_count(workers)
-    budget = _budget(games, seconds)
+    budget, params = _budget(games, seconds), check_mapping("params", params)
     usual = _preset(rules, preset, budget, workers)
-    recipe = usual.changed(params or {}, rules.presets(0))
+    recipe = usual.changed(params, rules.presets(0))
     changed = {name: value for name, value in recipe.settings().items() if value != usual.settings()[name]}
     settings: dict[str, Any] = {"game": rules.name, "preset": preset, "params": recipe.settings(), "changed": changed}
     settings |= {"seed": check_count("seed", seed, low=0), "start": _name(start), "expert": _name(expert)}
     path = None if out is None else check_file(out, overwrite=overwrite)
-    network = _first_network(rules, recipe, seed, start, params or {})
+    network = _first_network(rules, recipe, seed, start, params)
     recorded = None if expert is None else read_games(rules, expert)
     run = _Run(rules, recipe, network, settings | (budget or {"games": recipe.games}) | {"workers": workers}, path)
     with threadpool_limits(1):

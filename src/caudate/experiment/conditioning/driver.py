@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from caudate.core.errors import InputError, check_count, check_memory
+from caudate.core.errors import InputError, check_count, check_mapping, check_memory
 from caudate.core.parallel import parallel_map
 from caudate.core.sources import source_files
 from caudate.experiment.conditioning.course import Course
@@ -42,10 +42,10 @@ def condition(
     amygdala" or "stimulate at reward on trials 11-20", each make a further group beside an untreated control.
     `readout` sets the firing rate's `baseline` and `gain`, and the sensor's `rise` and `decay`.
     """
-    plan, instrument = load_design(design), Instrument().set(_mapping("readout", readout))
+    plan, instrument = load_design(design), Instrument().set(check_mapping("readout", readout))
     runs, seed = check_count("runs", runs), check_count("seed", seed, low=0)
-    params, groups = _mapping("params", params), _mapping("groups", groups)
-    own_params = {str(name): _mapping(f"the group {name!r}", own) for name, own in groups.items()}
+    params, groups = check_mapping("params", params), check_mapping("groups", groups)
+    own_params = {str(name): check_mapping(f"the group {name!r}", own) for name, own in groups.items()}
     treatments = named_treatments(treatments)
     arms = _arms(model, plan, params, own_params, treatments)
     _check_size(plan, arms, runs)
@@ -63,12 +63,6 @@ def condition(
     settings |= source_files("learner_files", *(each.cls for each in models.values()))
     by_group = {name: courses[k * runs : (k + 1) * runs] for k, name in enumerate(arms)}
     return Conditioning(plan, by_group, models, settings | {"readout": instrument._asdict()}, instrument)
-
-
-def _mapping(name: str, given: Any) -> dict[str, Any]:
-    if not isinstance(given, Mapping | None):
-        raise InputError(f"{name} must be a dict of names and values, not {given!r}")
-    return dict(given or {})
 
 
 def _arms(

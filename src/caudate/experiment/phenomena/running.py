@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
-from caudate.core.errors import DivergenceError, InputError, check_count, unknown_name
+from caudate.core.errors import DivergenceError, InputError, check_count, check_mapping, unknown_name
 from caudate.core.parallel import parallel_map
 from caudate.experiment.conditioning.model import Model, shared_out
 from caudate.experiment.conditioning.result import Conditioning
@@ -33,7 +33,7 @@ def phenomena(
     `models` are names, FILE.py:NAME or subclasses of `Learner`; by default, all the built-in ones that the experiments
     apply to. `params` go to each named model that has them. `only` picks experiments by their ids.
     """
-    seed = check_count("seed", seed, low=0)
+    seed, params = check_count("seed", seed, low=0), check_mapping("params", params)
     chosen = _chosen_sections(only)
     rows = [row for section in chosen.values() for row in section]
     if models is None and params:
@@ -45,8 +45,7 @@ def phenomena(
     if len(columns) < len(learners):
         raise InputError(f"two of the models have one name: {', '.join(map(learner_name, learners))}")
     given = {
-        name: PARAMETERS.get(name, {}) | own
-        for name, own in zip(columns, shared_out(learners, params or {}), strict=True)
+        name: PARAMETERS.get(name, {}) | own for name, own in zip(columns, shared_out(learners, params), strict=True)
     }
     bench = _Bench(seed)
 
