@@ -32,7 +32,7 @@ class Subjects:
         self.settings = with_groups(self.untreated, self.groups, self.swept)
         self.runs = check_count("runs", runs)
         self.n_runs = self.runs * len(self.settings)
-        self.n_streams = self.n_runs if cohort else self.runs
+        self.cohort, self.n_streams = cohort, self.n_runs if cohort else self.runs
 
     def blueprint(self, task: Task) -> Blueprint:
         options = {name: self.settings[0][name] for name in declarations(self.cls, Option)}
@@ -43,7 +43,7 @@ class Subjects:
         given |= {public_name(name): list(map(printable, listed)) for name, listed in self.swept.items()}
         described = {"learner": self.name, **source_files("learner_files", self.cls), "choice": self.cls.choice}
         treated = {"treatments": {group.name: group.text for group in self.groups}} if self.groups else {}
-        return described | {"params": given} | treated | {"runs": self.runs}
+        return described | {"params": given} | treated | {"runs": self.runs} | ({"cohort": True} if self.cohort else {})
 
     def columns(self) -> dict[str, np.ndarray]:
         """What differs between the settings, with its value in each run."""

@@ -9,12 +9,13 @@ import pyarrow as pa
 
 from caudate.core.errors import InputError
 from caudate.core.tables import Table
+from caudate.core.words import counted
 from caudate.experiment.replaying import Recording
 from caudate.fitting import transitions
 from caudate.fitting.codes import kept_rows, listed
 from caudate.fitting.columns import USUAL, Reading
 from caudate.fitting.sources import gather, subject_of, with_participants
-from caudate.fitting.trials import Trials, counted
+from caudate.fitting.trials import Trials
 
 _ENOUGH_TO_JUDGE = 50  # Rows.
 
@@ -76,9 +77,7 @@ def _from_simulation(simulation: Any, reading: Reading) -> Trials:
 
 def _from_table(table: Table, reading: Reading) -> Trials:
     if table.find("next_state") and table.find("ended"):
-        from caudate.fitting.steps import trials_of_steps
-
-        return trials_of_steps(table, *_subjects(table, _column(table, reading, "subject") or table.find("run")))
+        return _from_steps(table, reading)
     columns = _columns(table, reading)
     subject, subjects = _subjects(table, columns.get("subject"))
     _check_guesses(table, columns, reading, subject)
@@ -96,6 +95,21 @@ def _from_table(table: Table, reading: Reading) -> Trials:
     remarks = [*laid.remarks, *_remarks(table, columns, recording)]
     row_of = np.repeat(order, n_stages)
     return Trials(table, subjects, recording, row_of, laid.states, laid.options, columns, payoffs, remarks)
+
+
+def _from_steps(table: Table, reading: Reading) -> Trials:
+    from caudate.fitting.steps import trials_of_steps
+
+    as_read = {"choice": "action", "reward": "reward", "state": "state"}
+    for name, value in vars(reading).items():
+        if name not in ("subject", "participants", "where", "sheet") and _is_set(value) and value != as_read.get(name):
+            raise InputError(
+                f"{table.name} has next_state and ended, so it is a table of steps, which takes no --{name}"
+            )
+    subject = _column(table, reading, "subject") or table.find("run")
+    if reading.participants is not None:
+        table = with_participants(table, subject, reading.participants)
+    return trials_of_steps(table, *_subjects(table, subject))
 
 
 def _columns(table: Table, reading: Reading) -> dict[str, Any]:

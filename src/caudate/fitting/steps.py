@@ -21,7 +21,8 @@ def trials_of_steps(table: Table, subject: np.ndarray, subjects: list[str]) -> T
     checked = StepTable(steps)
     states, actions = ([str(number) for number in range(size)] for size in (checked.n_states, checked.n_actions))
     recording = checked.recording()
-    return Trials(table, subjects, recording, checked.order, states, actions, {"choice": "action", "reward": "reward"})
+    columns = {"choice": "action", "reward": "reward"}
+    return Trials(table, subjects, recording, checked.order, states, actions, columns, payoffs=recording.forgone)
 
 
 def trials_of_simulation(simulation: Any) -> Trials:

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from caudate.core.cells import key
 from caudate.core.errors import InputError, check_mapping
 from caudate.core.fields import Count, Option, Parameter, by_declared_name, public_name, settable
 from caudate.experiment.replay import replay_recording, replay_steps
 from caudate.experiment.replaying import Recording
+from caudate.fitting.columns import USUAL
 from caudate.fitting.reading import read_trials
 from caudate.fitting.trials import Trials
 from caudate.learners.assembly import assemble
@@ -38,13 +40,19 @@ def replay(
         choice: The choice rule, as in `simulate`.
         seed: It matters only to learners that draw random numbers.
     """
-    if isinstance(trials, pd.DataFrame) and {"next_state", "ended"} <= set(trials.columns):
+    if _is_runs_of_steps(trials):
         return replay_steps(learner, trials, params, choice=choice, seed=seed, workers=workers, **for_steps)
     for name in for_steps:
         raise InputError(f"replay takes no option {name!r} with trials; options for reading them go to read_trials")
     trials = read_trials(trials)
     cls, values, setting = settings_for(learner, trials, params, choice)
     return trial_table(cls, trials, values, setting, seed=seed, workers=workers)
+
+
+def _is_runs_of_steps(source: Any) -> bool:
+    """Steps that name their subjects are read as trials instead, so that each subject learns apart, as in a fit."""
+    is_steps = isinstance(source, pd.DataFrame) and {"next_state", "ended"} <= set(source.columns)
+    return is_steps and set(map(key, source.columns)).isdisjoint(map(key, USUAL["subject"]))
 
 
 def settings_for(learner: Any, trials: Trials, params: Any, choice: str | None) -> tuple[Any, dict[str, Any], Any]:

@@ -1,0 +1,20 @@
+"""Wording that names, messages and summaries share."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+
+def dashed(name: object) -> str:
+    """A name as the catalogues spell it: "Q_learning" is "q-learning"."""
+    return str(name).strip().casefold().replace("_", "-")
+
+
+def counted(number: Any, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def aligned(rows: Iterable[Sequence[str]], pad: Callable[[str, int], str] = str.rjust, gap: int = 2) -> list[str]:
+    """The lines of a table, each column as wide as its widest cell."""
+    table = list(rows)
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [(" " * gap).join(map(pad, row, widths)).rstrip() for row in table]
