@@ -3,6 +3,7 @@
 from typing import Any
 
 from caudate.core.errors import InputError
+from caudate.core.words import dashed
 
 
 def train(method: str, task: Any = None, **options: Any) -> Any:
@@ -12,7 +13,7 @@ def train(method: str, task: Any = None, **options: Any) -> Any:
     """
     if task is None:
         raise InputError("give a method and a task, as in train('dqn', 'gym:CartPole-v1') or train('self-play', GAME)")
-    if str(method).casefold().replace("_", "-") == "self-play":
+    if dashed(method) == "self-play":
         from caudate.games.trainer import self_play
 
         return self_play(task, **options)

@@ -15,6 +15,7 @@ from caudate.cli.output import reporting
 from caudate.cli.reading import reads_trials
 from caudate.cli.study import studying
 from caudate.core.errors import InputError
+from caudate.core.words import dashed
 
 if TYPE_CHECKING:
     from caudate.core.result import Result
@@ -195,4 +196,4 @@ def _is_model(word: str) -> bool:
     from caudate.learners.catalogue import LEARNERS
 
     name = re.split(r"[+(,]", word)[0]
-    return not Path(word).exists() and (name.casefold() in LEARNERS or names_python_file(name))
+    return not Path(word).exists() and (dashed(name) in LEARNERS or names_python_file(name))

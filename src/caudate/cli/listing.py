@@ -8,6 +8,7 @@ import typer
 
 from caudate.cli.options import Json
 from caudate.core.errors import unknown_name
+from caudate.core.words import aligned, dashed
 
 _NETWORK_METHODS = ("dqn", "reinforce", "neural-actor-critic", "evolution")
 
@@ -36,7 +37,7 @@ def list_names(
         print(to_json(listed))
         return
     for shelf, described in listed.items():
-        print(shelf.capitalize(), _aligned(described.items()), "", sep="\n")
+        print(shelf.capitalize(), _indented(described.items()), "", sep="\n")
     print("A task can also be gym:ID or a file, and either can be FILE.py:NAME. For parameters: caudate list NAME")
 
 
@@ -51,7 +52,7 @@ def entries(name: str) -> dict[str, dict[str, Any]]:
     def declared(cls: type) -> dict[str, Any]:
         return {public_name(each): field for each, field in settable(cls).items()}
 
-    spelt, found = name.casefold().replace("_", "-"), {}
+    spelt, found = dashed(name), {}
     if spelt in LEARNERS or names_python_file(name):
         found["learners"] = _entry(name, learner_description(name), declared(assemble(name)))
     if spelt in TASKS:
@@ -81,7 +82,7 @@ def _entry(name: str, description: str, declared: Mapping[str, Any], option: str
 
 def _entry_text(entry: dict[str, Any]) -> str:
     rows = [(row["name"], typed(row["default"]), row["allowed"], row["meaning"]) for row in entry["parameters"]]
-    table = f"Set with {entry['option']} NAME=VALUE:\n{_aligned([('name', 'default', 'allowed', 'meaning'), *rows])}"
+    table = f"Set with {entry['option']} NAME=VALUE:\n{_indented([('name', 'default', 'allowed', 'meaning'), *rows])}"
     return f"{entry['name']}: {entry['description']}\n\n{table if rows else 'It has no parameters.'}"
 
 
@@ -106,7 +107,5 @@ def typed(value: Any) -> str:
     return str(value).lower() if isinstance(value, bool | str | None) else f"{value:g}"
 
 
-def _aligned(rows: Iterable[Sequence[str]]) -> str:
-    table = list(rows)
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    return "\n".join("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in table)
+def _indented(rows: Iterable[Sequence[str]]) -> str:
+    return "\n".join("  " + line for line in aligned(rows, str.ljust))

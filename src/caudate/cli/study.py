@@ -10,6 +10,7 @@ import typer
 from caudate.cli.output import note, with_options
 from caudate.core.errors import InputError
 from caudate.core.files import user_path
+from caudate.core.words import counted
 
 if TYPE_CHECKING:
     from caudate.core.parts import Parts
@@ -39,7 +40,7 @@ def studying(command: Callable[..., Any]) -> Callable[..., Any]:
                 note(f"The finished parts are in {parts.folder}; the same command goes on from them.")
             raise
         if parts and parts.reused:
-            note(f"Used {parts.reused:,} finished part{'s' * (parts.reused > 1)} from {parts.folder}")
+            note(f"Used {counted(parts.reused, 'finished part')} from {parts.folder}")
         if parts and resume is None:
             parts.discard()
         return result

@@ -16,6 +16,7 @@ import pyarrow.csv
 from caudate.core.cells import MISSING, is_number, key
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.text import check_readable, read_text
+from caudate.core.words import counted
 
 _HEAD = 200  # The header is looked for in this many rows.
 
@@ -182,7 +183,7 @@ def _sheet(path: Path, records: Iterable[Record], header: Header) -> Sheet:
     for line, cells in records:
         if len(cells) != width:
             if len(cells) < needed or "".join(cells[width:]).strip():
-                count = f"{len(cells)} cell{'s' * (len(cells) > 1)}"
+                count = counted(len(cells), "cell")
                 raise InputError(f"{path}, line {line}: this row has {count}, but the header has {needed}")
             cells = (cells + [""] * width)[:width]
         lines.append(line)

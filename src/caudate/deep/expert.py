@@ -13,6 +13,7 @@ import numpy as np
 from caudate.core.errors import InputError
 from caudate.core.files import replacing, user_path
 from caudate.core.text import check_readable
+from caudate.core.words import counted
 from caudate.deep.arena import Arena, Stretch
 
 FORMAT_VERSION = 1
@@ -101,7 +102,7 @@ def _numbers(columns: Any, name: str, width: int) -> np.ndarray:
     try:
         numbers = np.asarray(columns[name], float).reshape(len(columns[name]), width)
     except (TypeError, ValueError):
-        raise InputError(f"{name} must hold {width} number{'s' * (width > 1)} for each step") from None
+        raise InputError(f"{name} must hold {counted(width, 'number')} for each step") from None
     _refuse(~np.isfinite(numbers).all(axis=1), name, "is not finite")
     return numbers
 

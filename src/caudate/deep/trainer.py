@@ -13,6 +13,7 @@ from caudate.core.errors import InputError, check_count, check_mapping, check_nu
 from caudate.core.fields import public_name
 from caudate.core.plugins import load_object, names_python_file
 from caudate.core.saving import check_file, check_folder
+from caudate.core.words import dashed
 from caudate.deep.arena import Arena, generator
 from caudate.deep.dqn import DQN
 from caudate.deep.evolution import Evolution
@@ -86,7 +87,7 @@ def train_agent(
 
 
 def method_class(name: object) -> type[Method]:
-    spelt = str(name).strip().casefold().replace("_", "-")
+    spelt = dashed(name)
     if (spelt := _ALIASES.get(spelt, spelt)) not in METHODS:
         raise unknown_name("method", name, METHODS)
     return METHODS[spelt]

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from caudate.core.fields import Part, declarations
+from caudate.core.words import aligned, counted
 from caudate.experiment.course import Course
 from caudate.learners.dopamine import Level
 
@@ -87,7 +88,7 @@ def run_totals(course: Course, swept: Mapping[str, np.ndarray]) -> pd.DataFrame:
 def summary(simulation: Simulation) -> str:
     course, settings, swept = simulation.course, simulation.settings, simulation.swept
     length = f"{settings[simulation.clock + 's']:,} {simulation.clock}s"
-    runs = f"{course.runs_each:,} run{'s' * (course.runs_each > 1)}"
+    runs = counted(course.runs_each, "run")
     healthy = {name: each.default for name, each in declarations(simulation.learner.cls, Part | Level).items()}
     shown = {name: value for name, value in settings["params"].items() if value != healthy.get(name)}
     fixed = (f"{name} {_worded(value)}" for name, value in shown.items() if name not in swept)
@@ -117,9 +118,8 @@ def _final_table(course: Course, swept: Mapping[str, np.ndarray], measured: Mapp
             pairs = zip(*mean_and_margin(values.reshape(-1, course.runs_each)), strict=True)
             columns[name] = [f"{mean:.4g}" + ("" if np.isnan(half) else f" ± {half:.2g}") for mean, half in pairs]
     shown = [[name, *cells[:_SHOWN_SETTINGS]] for name, cells in columns.items()]
-    padded = [[cell.rjust(max(map(len, column))) for cell in column] for column in shown]
     hidden = len(course.solution_of) - _SHOWN_SETTINGS
-    return ["   ".join(row) for row in zip(*padded, strict=True)] + [f"... and {hidden:,} more settings"] * (hidden > 0)
+    return aligned(zip(*shown, strict=True), gap=3) + [f"... and {hidden:,} more settings"] * (hidden > 0)
 
 
 def _final(course: Course) -> dict[str, np.ndarray]:

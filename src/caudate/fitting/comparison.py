@@ -11,6 +11,7 @@ import pandas as pd
 from caudate.core.errors import InputError, check_number
 from caudate.core.result import Result
 from caudate.core.study import as_study
+from caudate.core.words import counted
 from caudate.fitting.empirical import empirical_bayes
 from caudate.fitting.estimation import fit_variant
 from caudate.fitting.fits import METHODS, Fit
@@ -18,7 +19,6 @@ from caudate.fitting.importance import Normal, Stated, joined, over_subjects, po
 from caudate.fitting.individual import default_starts, maximise
 from caudate.fitting.reading import read_trials
 from caudate.fitting.selection import Selection, select
-from caudate.fitting.trials import counted
 from caudate.fitting.variants import REQUESTS, variants
 
 _TOTALS = ["max_log_likelihood", "aic", "bic", "log_evidence", "held_out"]

@@ -11,13 +11,13 @@ from scipy.special import chdtri
 
 from caudate.core.result import Result
 from caudate.core.saving import Writer
+from caudate.core.words import counted
 from caudate.fitting.chains import Mixing
 from caudate.fitting.codes import listed
 from caudate.fitting.importance import Posterior
 from caudate.fitting.likelihood import Likelihood
 from caudate.fitting.population import Population
 from caudate.fitting.space import Space
-from caudate.fitting.trials import counted
 
 METHODS = {
     "ml": "maximum likelihood",

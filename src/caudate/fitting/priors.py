@@ -12,6 +12,7 @@ import numpy as np
 
 from caudate.core.compile import rule
 from caudate.core.errors import InputError, unknown_name
+from caudate.core.words import dashed
 
 _CUBIC, _LINEAR = 0.07056, 1.5976
 _TINY = 1e-12
@@ -55,7 +56,7 @@ def read_prior(name: str, text: object, low: float, high: float) -> Density:
     match = re.fullmatch(r"\s*([A-Za-z_-]+)\s*(?:\((.*)\))?\s*", text) if isinstance(text, str) else None
     if not match:
         raise InputError(f"the prior for {name} must be text such as 'normal(0, 1)' or 'uniform', not {text!r}")
-    word = match[1].casefold().replace("_", "-")
+    word = dashed(match[1])
     if word not in FAMILIES:
         raise unknown_name(f"prior for {name}", match[1], FAMILIES)
     family = FAMILIES[word]

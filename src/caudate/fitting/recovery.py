@@ -11,6 +11,7 @@ import pandas as pd
 from caudate.core.errors import InputError, check_count, check_mapping, unknown_name
 from caudate.core.result import Result
 from caudate.core.study import as_study
+from caudate.core.words import counted
 from caudate.experiment.simulate import simulate
 from caudate.fitting.choices import smooth_choice
 from caudate.fitting.comparison import criteria, distinct, labelled
@@ -20,7 +21,7 @@ from caudate.fitting.importance import Stated
 from caudate.fitting.priors import latent_density, link, read_prior
 from caudate.fitting.reading import read_trials
 from caudate.fitting.space import Space, build_space
-from caudate.fitting.trials import Trials, counted
+from caudate.fitting.trials import Trials
 from caudate.fitting.variants import REQUESTS, Variant, variants
 from caudate.learners.catalogue import load_learner
 from caudate.tasks.catalogue import load_task, task_origin

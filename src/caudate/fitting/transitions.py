@@ -8,10 +8,10 @@ import numpy as np
 
 from caudate.core.errors import InputError, check_memory
 from caudate.core.tables import Table
+from caudate.core.words import counted
 from caudate.experiment.replaying import MISSED, ROW
 from caudate.fitting import codes
 from caudate.fitting.columns import Reading
-from caudate.fitting.trials import counted
 
 
 class Laid(NamedTuple):

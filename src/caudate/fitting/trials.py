@@ -12,6 +12,7 @@ import pandas as pd
 
 from caudate.core.errors import InputError
 from caudate.core.tables import Table
+from caudate.core.words import counted
 from caudate.experiment.replaying import Recording
 from caudate.fitting.codes import listed, ordered_labels
 
@@ -168,7 +169,3 @@ class Trials:
             *self.remarks,
         ]
         return "\n".join(lines)
-
-
-def counted(number: Any, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

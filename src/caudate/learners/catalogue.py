@@ -6,6 +6,7 @@ from typing import Any
 
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.plugins import load_object, names_python_file
+from caudate.core.words import dashed
 from caudate.learners.protocol import Learner
 
 LEARNERS = {
@@ -86,7 +87,7 @@ def learner_description(source: Any) -> str:
 
 
 def _built_in(name: str) -> Any:
-    listed = _PLACES.get(name.strip().casefold().replace("_", "-"))
+    listed = _PLACES.get(dashed(name))
     if listed is None:
         raise unknown_name("learner", name, _PLACES)
     module, _, cls = listed.partition(":")

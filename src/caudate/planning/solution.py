@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from caudate.core.result import Result
+from caudate.core.words import aligned
 from caudate.tasks.mdp import MDP
 
 if TYPE_CHECKING:
@@ -95,8 +96,7 @@ class Solution(Result):
         for state in range(min(task.n_states, SHOWN_STATES)):
             q = [f"{self.q[state, action]:.6g}" if task.available[state, action] else "-" for action in actions]
             rows.append([task.state_names[state], f"{self.values[state]:.6g}", self._choice(state), *q])
-        widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        return ["  ".join(map(str.rjust, row, widths)) for row in rows]
+        return aligned(rows)
 
     def _choice(self, state: int) -> str:
         if self.task.terminal[state]:

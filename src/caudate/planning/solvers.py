@@ -8,6 +8,7 @@ import numpy as np
 
 from caudate.core.errors import DivergenceError, InputError, check_count, check_memory, check_number, unknown_name
 from caudate.core.progress import progress
+from caudate.core.words import dashed
 from caudate.planning import discounted
 from caudate.planning.episodic import solve_episodic
 from caudate.planning.horizon import backward_induction
@@ -99,7 +100,7 @@ def _finite(source: Any) -> MDP:
 def _settings(
     task: MDP, gamma: float, method: str, methods: Mapping[str, Any], tolerance: float, horizon: int | None
 ) -> dict[str, Any]:
-    name = str(method).strip().casefold().replace("_", "-").replace(" ", "-")
+    name = dashed(method).replace(" ", "-")
     if name not in ("auto", *methods):
         raise unknown_name("method", method, ("auto", *methods))
     if check_number("tolerance", tolerance) <= 0:

@@ -11,6 +11,7 @@ from caudate.core.fields import Option, Parameter, public_name, settable
 from caudate.core.files import user_path
 from caudate.core.plugins import blaming, load_object, names_python_file
 from caudate.core.sources import source_files
+from caudate.core.words import dashed
 from caudate.tasks.protocol import Task
 from caudate.tasks.recipe import Recipe
 
@@ -79,16 +80,12 @@ def task_origin(task: Task) -> dict[str, Any]:
 
 def _text_origin(source: str, task: Task) -> dict[str, Any]:
     file = source.rpartition(":")[0] if names_python_file(source) else source
-    files = [] if _spelt(source) in TASKS or _spelt(source).startswith("gym:") else [user_path(file)]
+    files = [] if dashed(source) in TASKS or dashed(source).startswith("gym:") else [user_path(file)]
     return {"task": source, **source_files("task_files", type(task), files=files)}
 
 
-def _spelt(source: str) -> str:
-    return source.strip().casefold().replace("_", "-")
-
-
 def _from_text(source: str, params: dict[str, Any]) -> Task:
-    name, path = _spelt(source), user_path(source)
+    name, path = dashed(source), user_path(source)
     if name in TASKS:
         return _from_object(task_class(name), params)
     if name.startswith("gym:"):

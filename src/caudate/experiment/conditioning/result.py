@@ -11,6 +11,7 @@ import numpy as np
 
 from caudate.core.errors import InputError, check_count, check_memory, unknown_name
 from caudate.core.result import Result
+from caudate.core.words import counted
 from caudate.experiment.conditioning.course import Course
 from caudate.experiment.conditioning.decoding import decode_expectiles
 from caudate.experiment.conditioning.model import Model
@@ -147,9 +148,7 @@ class Conditioning(Result):
         for group, runs in list(self.courses.items())[:_MOST_LINES]:
             lead = f"{group}: " if len(self.courses) > 1 else ""
             lines.append(
-                f"{lead}{len(runs[0].session):,} trial"
-                + "s" * (len(runs[0].session) > 1)
-                + (f", mean of {len(runs):,} runs" * (len(runs) > 1))
+                lead + counted(len(runs[0].session), "trial") + (f", mean of {len(runs):,} runs" * (len(runs) > 1))
             )
             strengths = list(self.strengths_of(group).items())[:_MOST_LINES]
             lines.append("  strengths: " + (", ".join(f"{cue} {value:z.4f}" for cue, value in strengths) or "no cues"))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from caudate.core.result import Result
+from caudate.core.words import counted
 from caudate.experiment.phenomena.phenomenon import Phenomenon
 
 if TYPE_CHECKING:
@@ -54,7 +55,7 @@ class Phenomena(Result):
 
     def summary(self) -> str:
         n_models, n_rows = len(self.by_model), len(self.experiments)
-        lines = [f"{n_models} model{'s' * (n_models > 1)} on {n_rows} experiment{'s' * (n_rows > 1)}"]
+        lines = [f"{counted(n_models, 'model')} on {counted(n_rows, 'experiment')}"]
         if n_rows <= _FEW or n_models == 1:
             return "\n".join([*lines, *(line for row in self.experiments for line in self._explained(row))])
         lines.append(", ".join(f"{mark} {word}" for word, mark in _MARKS.items()))

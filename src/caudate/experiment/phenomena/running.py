@@ -7,6 +7,7 @@ from typing import Any
 
 from caudate.core.errors import DivergenceError, InputError, check_count, check_mapping, unknown_name
 from caudate.core.parallel import parallel_map
+from caudate.core.words import dashed
 from caudate.experiment.conditioning.model import Model, shared_out
 from caudate.experiment.conditioning.result import Conditioning
 from caudate.experiment.phenomena.catalogue import FEWEST_RUNS, MODELS, PARAMETERS, sections
@@ -109,7 +110,7 @@ def _chosen_sections(only: Any) -> dict[str, list[Phenomenon]]:
     every = sections()
     if only is None:
         return every
-    wanted = [str(name).strip().casefold().replace("_", "-") for name in _listed("only", only)]
+    wanted = [dashed(name) for name in _listed("only", only)]
     known = [row.id for rows in every.values() for row in rows]
     for name in wanted:
         if name not in known:
