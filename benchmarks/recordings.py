@@ -64,7 +64,7 @@ def photometry():
         step=0.5, before=0, after=0.5, iti=60,
     )  # fmt: skip
     models = {"td-serial-compound": ("td-serial-compound", {"lambda": 0.9, "sensor_rise": 1})}
-    models["anccr"] = "anccr", {"k": 0.01, "w": 0.5, "alpha_reward": 0.2, "sensor_rise": 1}
+    models["anccr"] = "anccr", {"k": 0.01, "sensor_rise": 1}
     for name, fit in compared(recording, models, method="ml", starts=6).items():
         rows = fit.trials
         windows = pd.cut(rows["time"], [-1, 0, 1, 2, 3, 4, 5.1])

@@ -152,11 +152,11 @@ def test_a_design_with_no_cue_is_drawn():
     cd.condition("td-serial-compound", "5+/5-").plot().canvas.draw()
 
 
-@pytest.mark.parametrize("page", ["conditioning", "conditioning-models", "phenomena"])
+@pytest.mark.parametrize("page", ["conditioning", "conditioning-models", "phenomena", "recordings"])
 def test_the_manuals_examples_run(cli, page):
     text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text(encoding="utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})
-    for line in re.findall(r"^caudate .*", text, re.MULTILINE):
+    for line in re.findall(r"^caudate (?:condition|phenomena) .*", text, re.MULTILINE):
         assert cli.succeeds(*shlex.split(line)[1:]).strip()
 
 

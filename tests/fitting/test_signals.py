@@ -61,7 +61,7 @@ def test_a_trace_gives_back_its_parameters(traces):
 @pytest.mark.parametrize("model", ["td-serial-compound", "anccr"])
 def test_the_gradient_is_that_of_finite_differences(traces, model):
     likelihood = pickle.loads(pickle.dumps(SignalLikelihood(model, traces, {}, [])))
-    free = [name for name, each in likelihood.parameters.items() if each.free or name == "dip_gain"]
+    free = [name for name, each in likelihood.parameters.items() if each.free or name in ("dip_gain", "alpha", "w")]
     fixed = {name: each.default for name, each in likelihood.parameters.items() if name not in free}
     score, point = likelihood.scorer(fixed, list(map(Unknown, free))), np.linspace(0.15, 0.7, len(free))
     steps = 1e-7 * np.eye(len(free))

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from caudate.cli.options import Seed, Treat, Workers, assignments, count
+from caudate.cli.options import Seed, Treat, Workers, assignments, count_option, listed, words
 from caudate.cli.output import reporting
 from caudate.core.errors import InputError
 
@@ -29,7 +29,7 @@ def condition(
     design_settings: DesignSet = None,
     treatments: Treat = None,
     readout: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE", help=_READOUT)] = None,
-    runs: Annotated[int, typer.Option(metavar="N", parser=count, help="Animals in each group.")] = 1,
+    runs: Annotated[int, count_option("Animals in each group.")] = 1,
     seed: Seed = 0,
     workers: Workers = None,
 ) -> "Result":
@@ -47,7 +47,7 @@ def condition(
         raise InputError(f"the model comes first, and then the design: caudate condition {design} '10A+ | 10AB+'")
     plan = load_design(design, **assignments(design_settings, "--design-set"))
     options = {"readout": assignments(readout, "--readout"), "runs": runs, "seed": seed, "workers": workers}
-    return driver.condition(words([model]), plan, assignments(settings), treatments=treatments, **options)  # type: ignore[arg-type]
+    return driver.condition(listed(model), plan, assignments(settings), treatments=treatments, **options)  # type: ignore[arg-type]
 
 
 @reporting
@@ -71,7 +71,3 @@ def phenomena(
     return running.phenomena(
         words(models) if models else None, assignments(settings), only=chosen, seed=seed, workers=workers
     )
-
-
-def words(given: list[str]) -> list[str]:
-    return [word.strip() for each in given for word in each.split(",")]

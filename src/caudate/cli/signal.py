@@ -4,9 +4,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from caudate.cli.condition import DesignSet, words
+from caudate.cli.condition import DesignSet
 from caudate.cli.fit import estimates
-from caudate.cli.options import assignments
+from caudate.cli.options import assignments, listed
 from caudate.cli.output import reporting
 from caudate.cli.study import studying
 from caudate.core.errors import InputError
@@ -54,5 +54,5 @@ def fit_signal(
         file, signal=signal, trial_type=trial_type, types=meanings or None, subject=subject, onset=onset, at=at,
         rate=rate, start=start, pretraining=earlier, **assignments(design_settings, "--design-set"),
     )  # fmt: skip
-    fits = [cd.fit_signal(model, recording, **options) for model in words([models])]
+    fits = [cd.fit_signal(model, recording, **options) for model in listed(models)]
     return fits[0] if len(fits) == 1 else cd.compare(fits, workers=options["workers"])

@@ -21,10 +21,11 @@ class ANCCR(OnlyInDesigns, Learner):
     representation = "events"
     needs_table = True
     practice = 30
-    alpha = Parameter(0.02, 0, 1, "learning rate for what precedes a meaningful event")
+    # None is fitted unless the user asks: the likelihood jumps wherever an event crosses the threshold.
+    alpha = Parameter(0.02, 0, 1, "learning rate for what precedes a meaningful event", free=False)
     k = Parameter(1.0, 0, meaning="learning rate for the background, as a share of alpha", free=False)
-    alpha_reward = Parameter(0.2, 0, 1, "learning rate for the size of outcomes")
-    w = Parameter(0.5, 0, 1, "weight of the forward contingency against the backward one")
+    alpha_reward = Parameter(0.2, 0, 1, "learning rate for the size of outcomes", free=False)
+    w = Parameter(0.5, 0, 1, "weight of the forward contingency against the backward one", free=False)
     threshold = Parameter(0.6, 0, meaning="the contingency above which an event is a cause", free=False)
     time_constant = Parameter(
         0.0, 0, meaning="seconds for a memory to fade; 0 is 1.2 mean gaps between rewards", free=False

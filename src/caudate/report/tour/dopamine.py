@@ -46,7 +46,7 @@ def _timing(tour: Tour) -> None:
         '1000A+ | #A+[early] / #A+[late]'""",
         out="timing",
     )
-    tour.show(timed, "dopamine")
+    tour.show(timed, "rasters")
     due = list(timed.times).index(1)
     dips = {group: timed.traces("#A+[early]", group=group)[0, due] for group in timed.courses}
     tour.say(f"""
