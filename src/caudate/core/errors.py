@@ -54,6 +54,11 @@ def check_mapping(name: str, value: Any) -> dict[str, Any]:
     return {} if value is None else dict(value)
 
 
+def check_format(file: object, version: Any, known: int) -> None:
+    if version > known:
+        raise InputError(f"{file} has format {version}, newer than this caudate's {known}; upgrade caudate")
+
+
 def check_memory(what: str, n_bytes: float, advice: str = "") -> None:
     """Refuse, before anything is allocated, a request that needs more memory than is free."""
     if n_bytes < 2**26:
@@ -64,6 +69,12 @@ def check_memory(what: str, n_bytes: float, advice: str = "") -> None:
     if n_bytes > free:
         message = f"{what} would need {n_bytes / 1e9:,.1f} GB of memory and {free / 1e9:,.1f} GB is free"
         raise InputError(f"{message}; {advice}" if advice else message)
+
+
+def blamed_on(place: object, error: BaseException) -> InputError:
+    """An exception from a user's own code, as one line."""
+    kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
+    return InputError(f"{place}: {kind}{' '.join(str(error).split())}")
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
-from caudate.core.errors import InputError, unknown_name
+from caudate.core.errors import InputError, blamed_on, unknown_name
 from caudate.core.files import user_path
 
 
@@ -44,8 +44,7 @@ def blaming(path: str | Path) -> Iterator[None]:
         frames = traceback.extract_tb(error.__traceback__)
         lines = [frame.lineno for frame in frames if Path(frame.filename).resolve() == Path(path).resolve()]
         place = f"{path}, line {lines[-1]}" if lines else path
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        raise InputError(f"{place}: {kind}{' '.join(str(error).split())}") from error
+        raise blamed_on(place, error) from error
 
 
 def _run(path: Path) -> ModuleType:

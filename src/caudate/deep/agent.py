@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from caudate.core.errors import InputError
+from caudate.core.errors import InputError, check_format
 from caudate.core.files import user_path
 from caudate.core.formats import plain
 from caudate.core.saving import check_file
@@ -105,8 +105,7 @@ def load_agent(source: str | os.PathLike[str], *, network: Any = None, device: s
     if "agent" not in notes:
         raise InputError(f"{path} is a network for {notes.get('game', 'something else')}, not an agent for a task")
     about, params = notes["agent"], notes["settings"]["params"]
-    if about["format_version"] > FORMAT_VERSION:
-        raise InputError(f"{path} holds an agent of a newer format than this caudate's; upgrade caudate")
+    check_format(path, about["format_version"], FORMAT_VERSION)
     if about["network"] == "module" and network is None:
         raise InputError(f"{path} holds only the weights of a PyTorch module; give it again with --network (network=)")
     senses, actions = Senses.from_notes(about["senses"]), Actions(*about["actions"])

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from caudate.core.errors import InputError
+from caudate.core.errors import InputError, check_format
 from caudate.core.files import replacing, user_path
 from caudate.core.text import check_readable
 from caudate.core.words import counted
@@ -60,8 +60,7 @@ def _read_file(path: Path) -> dict[str, np.ndarray]:
             columns = dict(content)
     except (ValueError, zipfile.BadZipFile, zlib.error, EOFError):
         raise InputError(f"{path} is not a whole .npz file of numbers, as `caudate act --record` writes") from None
-    if (version := columns.get("format_version", FORMAT_VERSION)) > FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}, newer than this caudate's {FORMAT_VERSION}; upgrade caudate")
+    check_format(path, columns.get("format_version", FORMAT_VERSION), FORMAT_VERSION)
     return columns
 
 

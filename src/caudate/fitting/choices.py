@@ -23,7 +23,7 @@ from caudate.experiment.replay import n_successors
 from caudate.experiment.replaying import Recording, session_rule
 from caudate.fitting.design import simulate_design
 from caudate.fitting.likelihood import Likelihood, Scorer, Unknown
-from caudate.fitting.trial_table import trial_table
+from caudate.fitting.trial_table import trial_table, with_settings
 from caudate.fitting.trials import Trials
 from caudate.learners.assembly import ADD_ONS, CHOICE_RULES, assemble
 from caudate.learners.catalogue import learner_name, load_learner
@@ -67,7 +67,7 @@ class ChoiceLikelihood(Likelihood):
             )
         self.subjects, self.counts, self.chance = trials.subjects, trials.n_choices, trials.chance
         self.reward_scale, self.reward_size = _reward_units(trials)
-        self.recording, self._levels, self._settings = _with_settings(trials, columns)
+        self.recording, self._levels, self._settings = _by_levels(trials, columns)
 
     @property
     def cls(self) -> Any:
@@ -217,15 +217,13 @@ def _rounded(size: float) -> float:
     return min((1, 2, 5, 10), key=lambda step: abs(math.log10(step) - share)) * 10**decade
 
 
-def _with_settings(trials: Trials, columns: Collection[str]) -> tuple[Recording, dict[str, Any], list[dict[str, str]]]:
+def _by_levels(trials: Trials, columns: Collection[str]) -> tuple[Recording, dict[str, Any], list[dict[str, str]]]:
     """The recording with a setting for each combination of levels, each column's levels, and those combinations."""
     levels = {column: trials.levels(column) for column in columns}
     if not levels:
         return trials.recording, {}, [{}]
     combinations, setting = np.unique([codes for codes, _ in levels.values()], axis=1, return_inverse=True)
-    rows = trials.recording.rows.copy()
-    rows["setting"] = setting[trials.row_of]
     settings = [
         {column: levels[column][1][code] for column, code in zip(levels, each, strict=True)} for each in combinations.T
     ]
-    return trials.recording._replace(rows=rows), {column: each[1] for column, each in levels.items()}, settings
+    return with_settings(trials, setting[trials.row_of]), {column: each[1] for column, each in levels.items()}, settings

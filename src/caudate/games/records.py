@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caudate.core.errors import InputError
+from caudate.core.errors import InputError, check_format
 from caudate.core.files import replacing, user_path
 from caudate.core.text import read_text
 from caudate.games.game import Game
@@ -37,8 +37,8 @@ def read_games(game: Game, file: str | os.PathLike[str]) -> list[list[Turn]]:
     """Every game in a file. One may stop early, as when a player resigns."""
     path = user_path(file)
     text = read_text(path)
-    if (version := re.match(r"# caudate games, format (\d+)", text)) and int(version[1]) > FORMAT_VERSION:
-        raise InputError(f"{path} has format {version[1]}, newer than this caudate's {FORMAT_VERSION}; upgrade caudate")
+    if version := re.match(r"# caudate games, format (\d+)", text):
+        check_format(path, int(version[1]), FORMAT_VERSION)
     records = [turns for lines in _games(text) if (turns := _replay(game, lines, path))]
     if not records:
         raise InputError(f"{path} holds no games of {game.name}")

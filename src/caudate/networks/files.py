@@ -12,7 +12,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from caudate.core.errors import InputError
+from caudate.core.errors import InputError, check_format
 from caudate.core.files import replacing, user_path
 from caudate.core.text import check_readable
 from caudate.networks.perceptron import ACTIVATIONS, Network, blank_network, layers
@@ -76,8 +76,7 @@ def _header(path: Path, metadata: Mapping[str, str]) -> dict[str, Any]:
     if "caudate" not in metadata:
         raise InputError(f"{path} is a safetensors file, but not a network that caudate saved")
     header = json.loads(metadata["caudate"])
-    if (version := header["format_version"]) > FORMAT_VERSION:
-        raise InputError(f"{path} has format {version}, newer than this caudate's {FORMAT_VERSION}; upgrade caudate")
+    check_format(path, header["format_version"], FORMAT_VERSION)
     return header
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from caudate.core.errors import InputError, check_memory
+from caudate.core.errors import InputError, blamed_on, check_memory
 from caudate.core.fields import Memory
 from caudate.core.parallel import heartbeat
 from caudate.core.types.callback import address_of, call_python
@@ -110,8 +110,7 @@ def blaming_environment(name: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        kind = "" if isinstance(error, InputError) else f"{type(error).__name__}: "
-        raise InputError(f"{name}: {kind}{' '.join(str(error).split())}") from error
+        raise blamed_on(name, error) from error
 
 
 def _brief(space: gymnasium.Space) -> str:
