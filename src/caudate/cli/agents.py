@@ -6,7 +6,17 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from caudate.cli.options import Json, Overwrite, Seed, Set, Task, TaskSet, Workers, assignments, count
+from caudate.cli.options import (
+    Json,
+    Overwrite,
+    Seed,
+    Set,
+    Task,
+    TaskSet,
+    Workers,
+    assignments,
+    count_option,
+)
 from caudate.cli.output import note, reporting, show
 from caudate.core.files import user_path
 
@@ -22,14 +32,10 @@ Network = Annotated[
 Device = Annotated[str, typer.Option(metavar="NAME", help="Where a PyTorch network runs: auto, cpu, cuda, cuda:1.")]
 
 
-def _count(meaning: str) -> Any:
-    return typer.Option(parser=count, metavar="N", help=meaning)
-
-
 def _trainer(method: str, description: str) -> Callable[..., Any]:
     def train(
         task: Task,
-        steps: Annotated[int | None, _count("Train for so many steps.  [default: to suit the task]")] = None,
+        steps: Annotated[int | None, count_option("Train for so many steps.  [default: to suit the task]")] = None,
         target: Annotated[
             float | None,
             typer.Option(
@@ -40,8 +46,8 @@ def _trainer(method: str, description: str) -> Callable[..., Any]:
         settings: Set = None,
         preset: Annotated[str | None, typer.Option(metavar="NAME", help="For dqn, rl-zoo.")] = None,
         task_settings: TaskSet = None,
-        check_every: Annotated[int | None, _count("Steps between checks of the greedy policy.")] = None,
-        check_episodes: Annotated[int | None, _count("Episodes in each check.")] = None,
+        check_every: Annotated[int | None, count_option("Steps between checks of the greedy policy.")] = None,
+        check_episodes: Annotated[int | None, count_option("Episodes in each check.")] = None,
         expert: Annotated[
             Path | None, typer.Option(metavar="FILE", help="First imitate these transitions, from a .npz file.")
         ] = None,
@@ -92,7 +98,7 @@ evolution = _trainer("evolution", "Search for a policy by evolution, with CMA-ES
 def act(
     agent: Annotated[Path, typer.Argument(metavar="AGENT", help="What `caudate train` saved, or its checkpoint.")],
     task: Annotated[str | None, typer.Argument(metavar="[TASK]", help="By default, the one it was trained on.")] = None,
-    episodes: Annotated[int, _count("Episodes to play.")] = 100,
+    episodes: Annotated[int, count_option("Episodes to play.")] = 100,
     record: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the transitions to this new .npz file, for --expert.")
     ] = None,

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from caudate.cli.options import Seed, TaskSet, Workers, assignments, chosen_task, count, listed
+from caudate.cli.options import Seed, TaskSet, Workers, assignments, chosen_task, count, count_option, listed, words
 from caudate.cli.output import reporting
 from caudate.cli.reading import reads_trials
 from caudate.cli.study import studying
@@ -61,7 +61,7 @@ def _estimation(
     """The keywords of `cd.fit`."""
     return {
         "method": method, "params": assignments(settings),
-        "free": [name for each in free or () for name in listed(each)],
+        "free": words(free),
         "bounds": assignments(bounds, "--bounds"), "priors": assignments(priors, "--prior"),
         "split": {name: str(column) for name, column in assignments(split, "--split").items()},
         "groups": _columns(groups), "covariates": _columns(covariates), "starts": starts, "chains": chains,
@@ -163,7 +163,7 @@ def recover(
     *,
     task: Annotated[str | None, _option("--task", "TASK", "Simulate this task, in place of the files' design.")] = None,
     task_settings: TaskSet = None,
-    subjects: Annotated[int, typer.Option(metavar="N", parser=count, help="Subjects for each model.")] = 100,
+    subjects: Annotated[int, count_option("Subjects for each model.")] = 100,
     length: Annotated[
         int | None, _option("--trials", "N", "Trials for each, on a task.  [default: 200]", parser=count)
     ] = None,

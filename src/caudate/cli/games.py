@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from caudate.cli.options import Json, Overwrite, Seed, Set, Workers, assignments, count
+from caudate.cli.options import Json, Overwrite, Seed, Set, Workers, assignments, count_option
 from caudate.cli.output import note, reporting, show
 from caudate.cli.study import studying
 from caudate.core.files import user_path
@@ -28,7 +28,7 @@ def train_game(
     preset: Annotated[
         str, typer.Option(metavar="NAME", help="default, or for backgammon td-gammon, or for tic-tac-toe online.")
     ] = "default",
-    games: Annotated[int | None, typer.Option(parser=count, metavar="N", help="Stop after so many games.")] = None,
+    games: Annotated[int | None, count_option("Stop after so many games.")] = None,
     seconds: Annotated[float | None, typer.Option(metavar="N", help="Stop after so many seconds.")] = None,
     settings: Set = None,
     expert: Annotated[Path | None, typer.Option(metavar="FILE", help="First imitate these recorded games.")] = None,
@@ -102,7 +102,7 @@ def duel(
     game: Game,
     first: Annotated[str, typer.Argument(metavar="A", help=_PLAYER)],
     second: Annotated[str, typer.Argument(metavar="B", help="Likewise.")],
-    games: Annotated[int, typer.Option(parser=count, metavar="N", help="An even number.")] = 2000,
+    games: Annotated[int, count_option("An even number.")] = 2000,
     remove_luck: Annotated[
         bool, typer.Option("--remove-luck", help="Take off the dice's luck: slower, but a far narrower interval.")
     ] = False,

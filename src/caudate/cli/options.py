@@ -47,6 +47,10 @@ def count(text: str) -> int:
     return int(number)
 
 
+def count_option(meaning: str) -> Any:
+    return typer.Option(metavar="N", parser=count, help=meaning)
+
+
 def assignments(given: Iterable[str] | None, option: str = "--set") -> dict[str, Any]:
     """Each NAME=VALUE as an item. A value is a number, true or false, or else text; commas make a list of them."""
     values: dict[str, Any] = {}
@@ -66,6 +70,11 @@ def assignments(given: Iterable[str] | None, option: str = "--set") -> dict[str,
 def listed(text: str) -> list[str]:
     """The items between commas; commas inside brackets part nothing."""
     return [item.strip() for item in _COMMA_OUTSIDE_BRACKETS.split(text)]
+
+
+def words(given: Iterable[str] | None) -> list[str]:
+    """The items of an option that may be repeated, or given once with commas."""
+    return [word for each in given or () for word in listed(each)]
 
 
 def chosen_task(source: str, settings: Iterable[str] | None) -> Any:

@@ -4,7 +4,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from caudate.cli.options import Seed, Task, TaskSet, Treat, Workers, assignments, chosen_task, count
+from caudate.cli.options import (
+    Seed,
+    Task,
+    TaskSet,
+    Treat,
+    Workers,
+    assignments,
+    chosen_task,
+    count_option,
+)
 from caudate.cli.output import reporting
 from caudate.cli.study import studying
 from caudate.core.errors import InputError
@@ -18,10 +27,6 @@ _SET = "A parameter: alpha=0.1, a list to sweep (alpha=0.1,0.2) or a schedule (e
 _FEATURES = "Learn linear weights on these: a table with a row for each state; for gym:ID also tiles or fourier."
 
 
-def _counted(meaning: str) -> Any:
-    return typer.Option(metavar="N", parser=count, help=meaning)
-
-
 @studying
 @reporting
 def run(
@@ -30,16 +35,18 @@ def run(
     settings: Annotated[list[str] | None, typer.Option("--set", metavar="NAME=VALUE", help=_SET)] = None,
     task_settings: TaskSet = None,
     treatments: Treat = None,
-    steps: Annotated[int | None, _counted("Steps in each run.  [default: in proportion to the task's size]")] = None,
-    episodes: Annotated[int | None, _counted("Episodes in each run, instead of --steps.")] = None,
-    runs: Annotated[int | None, _counted(f"Runs of each setting.  [default: {RUNS}, or 1 on a slow task]")] = None,
+    steps: Annotated[
+        int | None, count_option("Steps in each run.  [default: in proportion to the task's size]")
+    ] = None,
+    episodes: Annotated[int | None, count_option("Episodes in each run, instead of --steps.")] = None,
+    runs: Annotated[int | None, count_option(f"Runs of each setting.  [default: {RUNS}, or 1 on a slow task]")] = None,
     choice: Annotated[
         str | None,
         typer.Option(metavar="RULE", help="softmax, epsilon-greedy, selection or random.  [default: its own]"),
     ] = None,
     features: Annotated[str | None, typer.Option(metavar="FILE", help=_FEATURES)] = None,
     record: Annotated[bool, typer.Option("--record", help="Keep every step, with its prediction error.")] = False,
-    points: Annotated[int | None, _counted("Points on the learning curve.")] = None,
+    points: Annotated[int | None, count_option("Points on the learning curve.")] = None,
     seed: Seed = 0,
     workers: Workers = None,
 ) -> "Result":

@@ -4,7 +4,15 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from caudate.cli.options import Set, Task, TaskSet, Workers, assignments, chosen_task, count
+from caudate.cli.options import (
+    Set,
+    Task,
+    TaskSet,
+    Workers,
+    assignments,
+    chosen_task,
+    count_option,
+)
 from caudate.cli.output import reporting
 from caudate.core.errors import InputError, unknown_name
 
@@ -25,7 +33,7 @@ def solve(
     tolerance: Annotated[
         float | None, typer.Option(metavar="X", help="The largest error allowed in a value.  [default: 1e-6]")
     ] = None,
-    horizon: Annotated[int | None, typer.Option(metavar="N", parser=count, help="Count only so many steps.")] = None,
+    horizon: Annotated[int | None, count_option("Count only so many steps.")] = None,
     policy: Annotated[Literal["best", "random"], typer.Option(help="The policy whose values are wanted.")] = "best",
     settings: Set = None,
     task_settings: TaskSet = None,
