@@ -6,13 +6,13 @@ import pytest
 
 import caudate as cd
 
-CHAPTER_TABLE = np.array([[0, 1, 0.5, 0.5, 0], [0, 0.5, 1, 2, 0]]).T
+T_MAZE_Q = np.array([[0, 1, 0.5, 0.5, 0], [0, 0.5, 1, 2, 0]]).T
 
 
 def test_q_learning_finds_the_t_maze_s_values():
     """With gamma 0.5, each value is the reward at the end of the arm, halved for every step before the last."""
     runs = cd.simulate("q-learning", "t-maze", {"alpha": 0.1, "gamma": 0.5, "epsilon": 0.1}, steps=200_000, runs=10)
-    np.testing.assert_allclose(runs.q, np.broadcast_to(CHAPTER_TABLE, (10, 5, 2)), atol=1e-6)
+    np.testing.assert_allclose(runs.q, np.broadcast_to(T_MAZE_Q, (10, 5, 2)), atol=1e-6)
     assert runs.curve["error"].iloc[0] > 0.01
     assert runs.curve["error"].iloc[-1] < 1e-6
 
@@ -20,10 +20,10 @@ def test_q_learning_finds_the_t_maze_s_values():
 def test_sarsa_finds_the_values_of_its_own_exploring_policy():
     params = {"alpha": cd.Schedule(0.5, 0.001, "harmonic"), "gamma": 0.5, "epsilon": 0.4}
     runs = cd.simulate("sarsa", "t-maze", params, steps=50_000, runs=50)
-    exploring = 0.2 + 0.6 * np.eye(2)[CHAPTER_TABLE.argmax(axis=1)]
+    exploring = 0.2 + 0.6 * np.eye(2)[T_MAZE_Q.argmax(axis=1)]
     own = cd.evaluate("t-maze", exploring, 0.5).q
     np.testing.assert_allclose(runs.q.mean(axis=0), own, atol=0.005)
-    assert np.abs(own - CHAPTER_TABLE).max() > 0.1
+    assert np.abs(own - T_MAZE_Q).max() > 0.1
 
 
 @pytest.mark.parametrize(("name", "alpha"), [("td-0", 0.002), ("monte-carlo", 0)])
@@ -48,7 +48,7 @@ def test_an_intermediate_lambda_is_best_on_the_long_random_walk():
 
 
 def test_on_the_cliff_sarsa_keeps_away_and_q_learning_walks_the_edge():
-    """Sutton and Barto (2018), example 6.6: the edge takes 13 steps, and exploring beside it costs more than it saves."""
+    """Sutton and Barto (2018), example 6.6: the edge takes 13 steps, but exploring beside it costs more."""
     task, params = cd.load_task("cliff-walking"), {"alpha": 0.1, "gamma": 1, "epsilon": 0.1}
     q, sarsa = (cd.simulate(name, task, params, episodes=3000, runs=20) for name in ("q-learning", "sarsa"))
     paths = [-cd.evaluate(task, runs.q.mean(axis=0).argmax(axis=1), 1).start_value for runs in (q, sarsa)]

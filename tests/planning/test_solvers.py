@@ -34,7 +34,7 @@ def corridor(length, forwards, *, step=0.0, goal=0.0):
 
 
 @pytest.mark.parametrize("method", METHODS)
-def test_every_method_gives_the_chapters_table(method):
+def test_every_method_gives_the_t_maze_s_table(method):
     solution = cd.solve("t-maze", gamma=0.5, method=method)
     np.testing.assert_array_equal(solution.q, T_MAZE_Q)
     assert solution.policy[1:4].tolist() == [0, 1, 1]
@@ -42,7 +42,7 @@ def test_every_method_gives_the_chapters_table(method):
 
 @pytest.mark.parametrize("method", ["auto", *EVALUATING])
 @pytest.mark.parametrize("policy", [[-1, 0, 1, 1, 7], ["left", "left", "right", "right", "left"], T_MAZE_Q >= 1])
-def test_evaluating_the_chapters_policy_gives_its_table(policy, method):
+def test_evaluating_the_t_maze_s_best_policy_gives_its_table(policy, method):
     np.testing.assert_array_equal(cd.evaluate("t-maze", policy, 0.5, method=method).q, T_MAZE_Q)
 
 

@@ -5,7 +5,8 @@ import caudate as cd
 from caudate.tasks.catalogue import TASKS, task_description, task_parameters
 
 
-def test_the_t_maze_has_the_chapters_values():
+def test_the_t_maze_has_its_discounted_rewards_as_values():
+    """Each is the reward at the end of the better way on, halved for every step before the last."""
     q = cd.solve(cd.load_task("t-maze"), gamma=0.5).q
     np.testing.assert_allclose(q.T, [[0, 1, 0.5, 0.5, 0], [0, 0.5, 1, 2, 0]], atol=1e-6)
 
