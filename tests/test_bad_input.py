@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 
 import caudate as cd
+from caudate.cli import main
 
 ROWS = pd.DataFrame({"subject": [1, 1, 2, 2], "choice": [1, 2, 2, 1], "reward": [0, 1, 1, 0]})
 STEPS = pd.DataFrame({"state": 0, "action": [0, 1], "reward": 1.0, "next_state": 0, "ended": True})
@@ -75,3 +76,21 @@ def test_a_fit_takes_numbers_and_names_from_numpy_and_pandas():
     fit = cd.fit("delta", ROWS, "ml", starts=np.int64(3), free=pd.Index(["alpha", "beta"]))
     assert fit.settings["starts"] == 3
     assert fit.space.names == ["alpha", "beta"]
+
+
+def test_a_record_is_replaced_by_the_option_that_its_refusal_names(tmp_path, capsys):
+    record = tmp_path / "games.txt"
+    record.write_text("mine")
+    duel = ["duel", "tic-tac-toe", "random", "random", "--games", "4", "--record", str(record)]
+    assert main(duel) == 2
+    assert "--overwrite" in capsys.readouterr().err
+    assert record.read_text() == "mine"
+    assert main([*duel, "--overwrite"]) == 0
+    assert record.read_text().count("Game") == 4
+
+
+@pytest.mark.parametrize("command", [["duel", "tic-tac-toe", "random", "random"], ["act", "agent.safetensors"]])
+def test_a_record_that_would_block_the_saving_is_refused_before_the_work(command, tmp_path, capsys):
+    assert main([*command, "--out", str(tmp_path), "--record", str(tmp_path / "record")]) == 2
+    assert "--record must lie outside --out" in capsys.readouterr().err
+    assert not list(tmp_path.iterdir())

@@ -9,6 +9,7 @@ import typer
 from caudate.cli.options import (
     Json,
     Overwrite,
+    OverwriteRecord,
     Seed,
     Set,
     Task,
@@ -108,9 +109,12 @@ def act(
     ] = None,
     device: Device = "auto",
     seed: Seed = 0,
+    overwrite: OverwriteRecord = False,
 ) -> "Result":
     """Let a trained agent act in fresh episodes."""
     import caudate as cd
 
     loaded, changes = cd.load_agent(agent, network=network, device=device), assignments(task_settings, "--task-set")
-    return cd.run_agent(loaded, task, episodes=episodes, seed=seed, task_settings=changes, record=record)
+    return cd.run_agent(
+        loaded, task, episodes=episodes, seed=seed, task_settings=changes, record=record, overwrite=overwrite
+    )

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from caudate.cli.options import Json, Overwrite, Seed, Set, Workers, assignments, count_option
+from caudate.cli.options import Json, Overwrite, OverwriteRecord, Seed, Set, Workers, assignments, count_option
 from caudate.cli.output import note, reporting, show
 from caudate.cli.study import studying
 from caudate.core.files import user_path
@@ -109,10 +109,10 @@ def duel(
     record: Annotated[Path | None, typer.Option(metavar="FILE", help="Write every move to this new file.")] = None,
     seed: Seed = 0,
     workers: Workers = None,
+    overwrite: OverwriteRecord = False,
 ) -> "Result":
     """Play two players against each other, in pairs of games on the same dice."""
     from caudate.games import duels
 
-    return duels.duel(
-        game, first, second, games=games, seed=seed, workers=workers, remove_luck=remove_luck, record=record
-    )
+    files: dict[str, Any] = {"record": record, "overwrite": overwrite}
+    return duels.duel(game, first, second, games=games, seed=seed, workers=workers, remove_luck=remove_luck, **files)

@@ -34,6 +34,7 @@ Treat = Annotated[
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="The same seed gives the same result.")]
 Workers = Annotated[int | None, typer.Option("--workers", metavar="N", help="Cores to use.  [default: all]")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what --out already holds.")]
+OverwriteRecord = Annotated[bool, typer.Option("--overwrite", help="Replace what --out and --record already hold.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of the summary.")]
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^()]*\))")

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from caudate.cli.options import Json, Overwrite
+from caudate.core.errors import InputError
+from caudate.core.files import user_path
 
 if TYPE_CHECKING:
     from caudate.core.result import Result
@@ -20,7 +22,11 @@ Out = Annotated[
 
 
 def reporting(command: Callable[..., Any]) -> Callable[..., Any]:
-    """Give --out, --overwrite and --json to a command that returns a result. The folder is checked before the work."""
+    """Give --out, --overwrite and --json to a command that returns a result. The folder is checked before the work.
+
+    A command that also writes a file, its `record`, declares `overwrite` for itself.
+    """
+    records = "overwrite" in inspect.signature(command).parameters
 
     @functools.wraps(command, assigned=("__module__", "__name__", "__doc__"), updated=())
     def report(*, out: Out = None, overwrite: Overwrite = False, as_json: Json = False, **options: Any) -> "Result":
@@ -28,6 +34,9 @@ def reporting(command: Callable[..., Any]) -> Callable[..., Any]:
 
         if out is not None:
             check_folder(out, overwrite=overwrite)
+        if records:
+            _check_apart(options["record"], out)
+            options["overwrite"] = overwrite
         result = command(**options)
         try:
             saved = out and result.save(out, overwrite=overwrite)
@@ -40,12 +49,19 @@ def reporting(command: Callable[..., Any]) -> Callable[..., Any]:
     return with_options(command, report)
 
 
+def _check_apart(record: Path | None, out: Path | None) -> None:
+    """The folder would no longer be empty when the work was done."""
+    if record and out and user_path(record).resolve().is_relative_to(user_path(out).resolve()):
+        raise InputError("--record must lie outside --out")
+
+
 def with_options(command: Callable[..., Any], wrapper: Callable[..., Any]) -> Callable[..., Any]:
     """The wrapper, showing the command's options followed by its own."""
-    own = inspect.signature(command).parameters.values()
+    own = inspect.signature(command).parameters
     *shared, _ = inspect.signature(wrapper, follow_wrapped=False).parameters.values()
-    wrapper.__signature__ = inspect.Signature([*own, *shared])  # type: ignore[attr-defined]
-    wrapper.__annotations__ = {each.name: each.annotation for each in [*own, *shared]}
+    shown = [*own.values(), *(each for each in shared if each.name not in own)]
+    wrapper.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    wrapper.__annotations__ = {each.name: each.annotation for each in shown}
     return wrapper
 
 
