@@ -104,8 +104,8 @@ def load_agent(source: str | os.PathLike[str], *, network: Any = None, device: s
     perceptron, notes, arrays = load_contents(path)
     if "agent" not in notes:
         raise InputError(f"{path} is a network for {notes.get('game', 'something else')}, not an agent for a task")
+    check_format(path, notes["agent"]["format_version"], FORMAT_VERSION)
     about, params = notes["agent"], notes["settings"]["params"]
-    check_format(path, about["format_version"], FORMAT_VERSION)
     if about["network"] == "module" and network is None:
         raise InputError(f"{path} holds only the weights of a PyTorch module; give it again with --network (network=)")
     senses, actions = Senses.from_notes(about["senses"]), Actions(*about["actions"])

@@ -11,6 +11,7 @@ import numpy as np
 
 from caudate.core.errors import InputError, check_count, check_mapping, check_number, unknown_name
 from caudate.core.fields import public_name
+from caudate.core.files import user_path
 from caudate.core.plugins import load_object, names_python_file
 from caudate.core.saving import check_file, check_folder
 from caudate.core.words import dashed
@@ -61,7 +62,7 @@ def train_agent(
     same call goes on. `watch` is told of each check.
     """
     cls, seed = method_class(method), check_count("seed", seed, low=0)
-    path = None if out is None else _checked_out(Path(out), overwrite)
+    path = None if out is None else _checked_out(user_path(out), overwrite)
     arena = Arena(World(task, check_mapping("task_settings", task_settings)))
     kind = _kind(arena.senses)
     values = _values(cls, arena.world, kind, preset, check_mapping("params", params))

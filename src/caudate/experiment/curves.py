@@ -17,19 +17,14 @@ if TYPE_CHECKING:
 
     from caudate.experiment.simulation import Simulation
 
-MEASURES = {
-    "reward": "reward per step",
-    "return": "total reward of an episode, without discount",
-    "length": "steps in an episode",
-    "prediction_error": "mean prediction error",
-    "surprise": "mean size of the prediction error",
-    "error": "root mean square distance from the exact values",
-}
 _SHOWN_SETTINGS = 20
 
 
 def measures(totals: Mapping[str, np.ndarray] | np.ndarray) -> dict[str, np.ndarray]:
-    """NaN marks a stretch in which no episode finished, or at whose end the error was not measured."""
+    """The return is not discounted, and the error is the root mean square distance from the exact values.
+
+    NaN marks a stretch in which no episode finished, or at whose end the error was not measured.
+    """
     with np.errstate(invalid="ignore", divide="ignore"):
         return {
             "reward": totals["reward"] / totals["steps"],

@@ -110,7 +110,7 @@ class Simulation(Result):
 
     @cached_property
     def curve(self) -> pd.DataFrame:
-        """Means over runs with 95% intervals, for each setting and stretch of time. `curves.MEASURES` explains them."""
+        """Means over runs with 95% intervals, for each setting and stretch of time. `curves.measures` defines them."""
         return curves.mean_curves(self.course, self.swept, self.clock)
 
     @cached_property

@@ -9,6 +9,7 @@ from pathlib import Path
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.files import user_path
 from caudate.core.plugins import names_python_file
+from caudate.core.words import dashed
 from caudate.games.game import Game
 from caudate.games.players import Minimax, NetworkPlayer, Player, RandomPlayer
 from caudate.networks.files import load_network
@@ -26,7 +27,7 @@ def load_game(game: str | Game | type[Game]) -> Game:
         from caudate.games.own_games import own_game
 
         return own_game(game)
-    if (name := str(game).lower()) not in GAMES:
+    if (name := dashed(game)) not in GAMES:
         raise unknown_name("game", game, GAMES)
     return _built_in(name)
 
