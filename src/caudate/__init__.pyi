@@ -7,11 +7,11 @@ from .core.fields import Option as Option
 from .core.fields import Parameter as Parameter
 from .core.fields import Part as Part
 from .core.fields import Signal as Signal
+from .deep.agent import load_agent as load_agent
+from .deep.performance import run_agent as run_agent
 from .experiment.conditioning.driver import condition as condition
 from .experiment.conditioning.result import Conditioning as Conditioning
 from .experiment.phenomena.running import phenomena as phenomena
-from .deep.agent import load_agent as load_agent
-from .deep.performance import run_agent as run_agent
 from .experiment.replay import likelihood_gradient as likelihood_gradient
 from .experiment.replay import replay_steps as replay_steps
 from .experiment.schedule import Schedule as Schedule

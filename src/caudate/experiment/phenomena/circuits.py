@@ -125,7 +125,8 @@ PHENOMENA = [
         "serotonin", "With low serotonin, a small near reward is taken over a large far one",
         "Doya 2002; Schweighofer and others 2008", "t-maze from beside the small reward, with serotonin cut by a third",
         (_takes_small("low") > 0.75, _takes_small("control") < 0.25),
-        run=_simulated("t-maze", {"low": "lesion serotonin 33%"}, settings={"start": 1}, episodes=20_000, runs=20, points=1),
+        run=_simulated("t-maze", {"low": "lesion serotonin 33%"}, settings={"start": 1}, episodes=20_000, runs=20,
+                       points=1),
         models=("striatal-q",),
     ),
     Phenomenon(
