@@ -108,6 +108,7 @@ def _describe(item: Any) -> bytes:
 
 @cache
 def _core_sources() -> bytes:
-    """Operators on the compiled types are found by Numba, not named by their callers, so their files always count."""
-    files = sorted((Path(__file__).parent / "types").glob("*.py"))
+    """Files that always count: no kernel names the operators on the compiled types, or the code that sets it up."""
+    core = Path(__file__).parent
+    files = [core / "compile.py", core / "blueprint.py", *sorted((core / "types").glob("*.py"))]
     return hashlib.blake2b(b"".join(path.read_bytes() for path in files)).digest()
