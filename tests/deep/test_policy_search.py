@@ -33,7 +33,7 @@ def test_the_t_maze_is_solved(method):
 
 @pytest.mark.parametrize("method", METHODS)
 def test_frozen_lake_is_all_but_solved(method):
-    trained = cd.train(method, "gym:FrozenLake-v1", steps=300_000)
+    trained = cd.train(method, "gym:FrozenLake-v1")
     best = cd.solve("gym:FrozenLake-v1", 0.99).start_value
     assert cd.evaluate("gym:FrozenLake-v1", trained.policy, 0.99).start_value > 0.9 * best
 

@@ -30,7 +30,7 @@ class Evolution(PolicySearch):
     sigma = Parameter(0.5, 1e-9, 1e3, "the cloud's first SD")
 
     usual_steps = {"vector": 1_000_000, "state": 1_000_000, "grid": 2_000_000, "screen": 10_000_000}
-    suited = {"state": {"population": 32, "episodes": 16}, "grid": {"sigma": 0.05}, "screen": {"sigma": 0.02}}
+    suited = {"state": {"population": 128, "episodes": 8}, "grid": {"sigma": 0.05}, "screen": {"sigma": 0.02}}
 
     def prepare(self, build: Builder, expert: Sequence[Stretch]) -> None:
         super().prepare(build, expert)
@@ -45,8 +45,14 @@ class Evolution(PolicySearch):
     def _search(self) -> Any:
         import cmaes
 
-        strategy = cmaes.CMA if len(self._origin) <= _MOST_FULL else cmaes.SepCMA
-        return strategy(self._origin.astype(float), self.sigma, seed=self.seed % 2**32, population_size=self.population)
+        # A table needs no biases. They would move every state's choice at once, and so trap the search.
+        table = self.arena.senses.kind == "state" and self.network.kind == "perceptron" and not self.hidden
+        mean = self._origin[: -self.arena.actions.size if table else None].astype(float)
+        strategy = cmaes.CMA if len(mean) <= _MOST_FULL else cmaes.SepCMA
+        return strategy(mean, self.sigma, seed=self.seed % 2**32, population_size=self.population)
+
+    def _wear(self, weights: np.ndarray) -> None:
+        self.network.set_weights(np.append(weights, self._origin[len(weights) :]))
 
     def advance(self, until: int, random: np.random.Generator) -> None:
         """A generation is never split, so the last one may overrun the budget."""
@@ -54,7 +60,7 @@ class Evolution(PolicySearch):
             candidates, luck = self._ask(), int(random.integers(2**62))
             self._tell(candidates, np.array([self._score(weights, luck) for weights in candidates]))
             self.updates += 1
-        self.network.set_weights(self._search.mean)
+        self._wear(self._search.mean)
 
     def _ask(self) -> list[np.ndarray]:
         return [self._search.ask() for _ in range(self.population)]
@@ -65,7 +71,7 @@ class Evolution(PolicySearch):
 
     def _score(self, weights: np.ndarray, luck: int) -> float:
         """The mean discounted return. A generation shares its `luck`, so that its policies are compared fairly."""
-        self.network.set_weights(weights)
+        self._wear(weights)
         self.arena.reseed(np.random.default_rng(luck))
         policy = greedy(self.network, self.arena.actions)
         episodes = [self.arena.stretch(policy) for _ in range(self.episodes)]
