@@ -18,7 +18,8 @@ def text(page):
 
 
 def commands(page):
-    lines = re.findall(r"^caudate .*|(?<=\| `)caudate [^`]*(?=` \| `test_)", text(page), re.MULTILINE)
+    joined = text(page).replace("\\\n", " ")
+    lines = re.findall(r"^caudate .*|(?<=\| `)caudate [^`]*(?=` \| `test_)", joined, re.MULTILINE)
     return [shlex.split(line, comments=True)[1:] for line in lines]
 
 

@@ -121,8 +121,8 @@ def _check_same_rows(table: pd.DataFrame, trials: Trials, onsets: Iterable[str])
         if column in table and table[column].dtype.kind in "fiu":
             times = table[column].to_numpy(float, na_value=np.nan)
             same[column] = np.allclose(times, trials.table.numbers(column), rtol=1e-12, equal_nan=True)
-    for column in (column for column, is_same in same.items() if not is_same):
-        raise InputError(f"{column!r} differs between the table and the trials; do not sort the table or edit that")
+    if moved := [name for name, is_same in same.items() if not is_same]:
+        raise InputError(f"{moved[0]!r} differs between the table and the trials; keep it and the rows' order")
 
 
 def _answered(trials: Trials) -> np.ndarray:
