@@ -38,8 +38,8 @@ class Blueprint:
     With `lanes`, parameters and memory are dual numbers with that many partials.
     """
 
-    def __init__(self, cls: type, n_actions: int, given: Mapping[str, Any], lanes: int = 0) -> None:
-        self.cls: Any = cls
+    def __init__(self, cls: Any, n_actions: int, given: Mapping[str, Any], lanes: int = 0) -> None:
+        self.cls = cls
         self.n_actions, self.lanes = check_count("the number of actions", n_actions, high=MAX_ACTIONS), lanes
         self.parameters: dict[str, Parameter] = declarations(cls, Parameter)
         self.memories: dict[str, Memory] = declarations(cls, Memory)
@@ -58,7 +58,7 @@ class Blueprint:
         self._arrays = {name: array for name, value in values.items() if (array := _as_array(value)) is not None}
         self.data = list(self._arrays)
         self.axes = list(dict.fromkeys(["state", *self._named_axes()]))
-        described = (functions, self.constants, self.data, self.parameters, self.memories, self.cls.returns)
+        described = (functions, self.constants, self.data, self.parameters, self.memories, cls.returns)
         self.key = fingerprint(described, n_actions, lanes, self.checked)
 
     def __eq__(self, other: object) -> bool:
