@@ -1,7 +1,9 @@
 """The figures of an agent at work: its returns, its predictions through one episode, and a film of it."""
 
+import contextlib
 import io
 import math
+import os
 import warnings
 from collections.abc import Iterator
 from functools import partial
@@ -61,6 +63,19 @@ def _draw_episode(figure: Figure, performance: Performance) -> None:
     below.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 
+@contextlib.contextmanager
+def _without_a_screen() -> Iterator[None]:
+    """Gymnasium's environments draw with SDL, which looks for a screen and complains where there is none."""
+    unset = "SDL_VIDEODRIVER" not in os.environ
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    try:
+        yield
+    finally:
+        if unset:
+            del os.environ["SDL_VIDEODRIVER"]
+
+
+@_without_a_screen()
 def _film(performance: Performance) -> tuple[list[Image.Image], float]:
     """The frames, none if the environment cannot draw itself, and the time for which each is shown."""
     agent, env = performance.agent, performance.world.make(drawn=True)
