@@ -1,3 +1,4 @@
+import base64
 import importlib
 import json
 import shlex
@@ -15,6 +16,9 @@ def test_the_printed_commands_make_the_figures_shown(name, tmp_path, monkeypatch
     def as_printed(arguments):
         program, *printed = shlex.split(tour.blocks[-1]["text"])
         assert program == "caudate"
+        offered = {block["name"]: block["address"] for block in tour.blocks if block["kind"] == "file"}
+        for file in (word for word in printed if word.endswith(".csv")):
+            assert base64.b64decode(offered[file].partition(",")[2]) == Path(file).read_bytes()
         return invoke(printed)
 
     monkeypatch.chdir(tmp_path)

@@ -19,6 +19,7 @@ def section(tour: Tour) -> None:
         answer is known: `study.csv` holds {_SUBJECTS} delta-rule learners, each with a rate of its own and all with a
         habit of repeating their last choice, on {_TRIALS} trials of a task whose better option keeps changing.
         For a real study, `caudate data reiter2017` downloads one.""")
+    tour.offer(Path("study.csv"))
     fit = tour.run("caudate fit delta+stickiness study.csv", out="fit")
     tour.show(fit, "estimates")
     found = fit.subjects

@@ -1,9 +1,11 @@
 """The page on which a section of the tour is written."""
 
+import base64
 import contextlib
 import io
 import shlex
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any
 
 from caudate.core.result import Result
@@ -27,6 +29,12 @@ class Tour(Page):
         self.code(command if out is None else f"{command} --out {out}", command=True)
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             return self._invoke(shlex.split(command)[1:])
+
+    def offer(self, file: Path) -> None:
+        """A table that the commands read, for the reader to save from the page."""
+        self._add(
+            "file", name=file.name, address=f"data:text/csv;base64,{base64.b64encode(file.read_bytes()).decode()}"
+        )
 
     def show(self, result: Result, name: str | None = None, caption: str | None = None) -> None:
         """A result's figure called `name`, or else its main one."""
