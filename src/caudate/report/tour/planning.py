@@ -32,4 +32,4 @@ def section(tour: Tour) -> None:
     tour.show(runs, "steps", "Early rewards come as surprises. Once they are predicted, the error vanishes.")
     tour.say(f"""
         From experience alone, the rats' mean action values have come to within
-        {np.abs(runs.q.mean(axis=0) - best.q).max():.4f} of the table above.""")
+        {np.abs(runs.q.mean(axis=0) - best.q).max():.1g} of the table above.""")
