@@ -85,8 +85,9 @@ def test_a_full_disk_leaves_the_earlier_result_whole(tmp_path):
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     before = contents(Scores().save(tmp_path))
-    with pytest.raises(OSError, match="No space"):
+    with pytest.raises(OSError, match="No space") as failure:
         Scores({"scores": pd.DataFrame({"x": [1]})}, extra={"big": fill}).save(tmp_path, overwrite=True)
+    assert failure.value.filename == str(tmp_path)
     assert contents(tmp_path) == before
 
 

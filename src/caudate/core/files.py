@@ -17,14 +17,26 @@ def user_path(given: object) -> Path:
 
 
 @contextmanager
+def saving_to(path: Path) -> Iterator[None]:
+    """Name the place of a failure that names none, as that of a full disk does not."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = str(path)
+        raise
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write to, which takes the place of `path` only once it is whole."""
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
     try:
-        yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        with saving_to(path):
+            yield draft
+            with draft.open("rb+") as written:
+                os.fsync(written.fileno())
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

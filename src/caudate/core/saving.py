@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from caudate.core.errors import InputError
-from caudate.core.files import user_path
+from caudate.core.files import saving_to, user_path
 from caudate.core.formats import to_json
 from caudate.core.sources import file_digest
 
@@ -57,7 +57,7 @@ def save_folder(
     """
     path = check_folder(folder, overwrite=overwrite)
     path.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path) as aside:
+    with saving_to(path), tempfile.TemporaryDirectory(prefix=".draft-", dir=path) as aside:
         digests = {name: _write(Path(aside), name, writer) for name, writer in writers.items()}
         record = {"format_version": FORMAT_VERSION, "kind": kind, "seed": settings.get("seed"), "settings": settings}
         text = to_json(record | {"versions": versions(), "files": digests}, indent=2)
