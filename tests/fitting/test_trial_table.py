@@ -1,5 +1,6 @@
 """Replaying trials, simulating on their design, and the files and figures made from them."""
 
+import errno
 import re
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pandas as pd
 import pytest
 
 import caudate as cd
+from caudate.fitting import events
 from caudate.fitting.behaviour import learning_curves, stay_probabilities
 from caudate.report.behaviour import behaviour_plots
 
@@ -145,6 +147,20 @@ def test_events_refuse_a_table_whose_rows_have_moved(rows, tmp_path):
     assert not list(tmp_path.iterdir())
     table.to_csv(tmp_path / "saved.csv")
     assert len(cd.write_events(pd.read_csv(tmp_path / "saved.csv"), alike, tmp_path, onset="onset")) == 2
+
+
+def test_a_disk_that_fills_at_the_second_subject_leaves_the_first_one_s_events(rows, tmp_path, monkeypatch):
+    def fill(table, path, separator):
+        path.write_text("new")
+        if "sub-b" in path.name:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    table = cd.replay("delta", rows, PARAMS)
+    before = {path: path.read_bytes() for path in cd.write_events(table, rows, tmp_path, onset="onset")}
+    monkeypatch.setattr(events, "write_csv", fill)
+    with pytest.raises(OSError, match=r"No space.*sub-b_task"):
+        cd.write_events(table, rows, tmp_path, onset="onset", overwrite=True)
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.tsv")} == before
 
 
 def test_events_by_run_and_their_refusals(rows, tmp_path):

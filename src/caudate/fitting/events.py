@@ -4,6 +4,7 @@ import functools
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -40,9 +41,9 @@ def write_events(
     files = {user_path(folder) / name: write for name, write in events_files(table, trials, **options).items()}
     for path in files:
         check_file(path, overwrite=overwrite)
-    for path, write in files.items():
-        with replacing(path) as draft:
-            write(draft)
+    with ExitStack() as drafts:  # None is replaced until all are written, so that two models' files never mix.
+        for path, write in files.items():
+            write(drafts.enter_context(replacing(path)))
     return list(files)
 
 
