@@ -38,7 +38,7 @@ def test_the_tour_replaces_its_own_page_but_not_an_edited_one(cli):
     assert page.resolve().as_uri() in cli.succeeds("tour", "planning")
     first = page.read_bytes()
     Path("caudate-tour/notes.txt").write_text("mine")
-    cli.succeeds("tour", "planning")
+    assert page.samefile(cli.json("tour", "planning")["report"])
     assert page.read_bytes() == first
     assert Path("caudate-tour/notes.txt").read_text() == "mine"
 
