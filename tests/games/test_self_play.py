@@ -1,9 +1,11 @@
 import shlex
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 
 import caudate as cd
 from caudate.games import duel, self_play, trainer
@@ -98,6 +100,24 @@ def test_the_recorded_command_makes_the_same_network(cli):
 def test_a_budget_of_seconds_is_spent(cli):
     result = cli.json("train", "tic-tac-toe", "--seconds", 0.3)
     assert result["checks"][-2]["seconds"] < 0.3 <= result["seconds"]
+
+
+def test_compiling_in_the_middle_of_a_run_is_not_taken_from_its_budget(monkeypatch):
+    """Backgammon's default preset first averages over the rolls some way into a run."""
+    clock = [1.0]
+
+    def step(run):
+        run.steps += 1
+        clock[0] += 1
+        if run.steps == 3:
+            with global_compiler_lock:
+                clock[0] += 100
+
+    monkeypatch.setattr("caudate.games.trainer._Run._step", step)
+    monkeypatch.setattr("caudate.games.trainer.time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    monkeypatch.setattr("numba.core.event.timer", lambda: clock[0])
+    training = cd.games.self_play("tic-tac-toe", seconds=5)
+    assert [check.seconds for check in training.checks] == [0, 1, 2, 3, 4, 5]
 
 
 def test_training_can_start_from_a_network(tmp_path):

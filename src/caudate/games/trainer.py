@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numba.core.event import install_timer
 from threadpoolctl import threadpool_limits
 
 from caudate.core.errors import (
@@ -149,8 +150,10 @@ class _Run:
                 if self.done >= 1:
                     return Training(self.settings, self.player, self.checks, self.games)
                 before = self.done
-                self._step()
-                began = began or time.perf_counter() - self.seconds  # The first step may have had to compile.
+                compiling: list[float] = []  # Any step may have to compile, which must not use up the budget.
+                with install_timer("numba:compiler_lock", compiling.append):
+                    self._step()
+                began = began + sum(compiling) if began else time.perf_counter() - self.seconds
                 self.seconds = time.perf_counter() - began
                 advance(self.done - before)
                 if (stopping := interrupted.is_set()) or self.seconds - saved >= self._checkpoint_gap():
