@@ -152,5 +152,5 @@ if __name__ == "__main__":
     workloads = {"cart-pole": cart_pole, "other-tasks": other_tasks, "searches": searches, "exact": exact}
     workloads |= {"expert": expert, "commands": commands}
     workloads["breakout"] = lambda: images("gym:MinAtar/Breakout-v1", 500_000, 25_000, 200)
-    workloads["pong"] = lambda: images("gym:ALE/Pong-v5", 20_000, 5000, 1)
+    workloads["pong"] = lambda: images("gym:ALE/Pong-v5", 15_000, 5000, 1)
     timing.main(workloads, __doc__)

@@ -25,6 +25,11 @@ def test_values_approach_the_exact_ones_on_frozen_lake():
     assert cd.evaluate("gym:FrozenLake-v1", trained.policy, 0.99).start_value > 0.97 * exact.start_value
 
 
+def test_five_hundred_states_are_told_apart():
+    """Taxi's best start value is 6.3275, by the exact solver; a policy that never delivers is worth -100."""
+    assert cd.train("dqn", "gym:Taxi-v4", steps=150_000, check_episodes=2).kept.exact_value > 0
+
+
 def test_the_defaults_solve_cart_pole_by_gymnasiums_own_count():
     trained, env, returns = cd.train("dqn", "gym:CartPole-v1", seed=0), gymnasium.make("CartPole-v1"), np.zeros(20)
     for episode in range(20):

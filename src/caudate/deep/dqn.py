@@ -41,7 +41,7 @@ class DQN(Method):
     suited = {
         # Sums of several rewards include those of random actions, and so would never approach the exact values.
         "state": {"n_steps": 1, "epsilon": 0.3, "exploration": 0.3, "hold": 0.2, "target_every": 100}
-        | {"update_every": 4},
+        | {"update_every": 4, "repeat": 1},
         "grid": {"hidden": 128, "alpha": 5e-4, "warm_up": 5000, "update_every": 8, "target_every": 1000}
         | {"n_steps": 3, "exploration": 0.1, "huber": 10, "repeat": 1},
         "screen": {"hidden": 512, "alpha": 1e-4, "batch": 32, "warm_up": 10_000, "target_every": 1000}

@@ -15,6 +15,7 @@ from caudate.deep.method import Builder, Sizes
 from caudate.deep.policy_search import PolicySearch
 
 _MOST_FULL = 50  # Weights. Beyond this only their variances are adapted (Ros & Hansen, 2008), at far less cost.
+_ENOUGH_STEPS = 1000  # A policy that walks in circles would otherwise use up the budget.
 
 
 class Evolution(PolicySearch):
@@ -26,7 +27,7 @@ class Evolution(PolicySearch):
     name = "evolution"
     hidden = Sizes(0, "units in each hidden layer, or 0 for none")
     population = Count(16, 4, math.inf, "policies tried in each generation")
-    episodes = Count(2, 1, math.inf, "episodes by which each is scored")
+    episodes = Count(2, 1, math.inf, f"episodes by which each is scored; none begins after {_ENOUGH_STEPS} steps")
     sigma = Parameter(0.5, 1e-9, 1e3, "the cloud's first SD")
 
     usual_steps = {"vector": 1_000_000, "state": 1_000_000, "grid": 2_000_000, "screen": 10_000_000}
@@ -74,7 +75,10 @@ class Evolution(PolicySearch):
         self._wear(weights)
         self.arena.reseed(np.random.default_rng(luck))
         policy = greedy(self.network, self.arena.actions)
-        episodes = [self.arena.stretch(policy) for _ in range(self.episodes)]
+        episodes: list[Stretch] = []
+        last = self.arena.steps + _ENOUGH_STEPS
+        while len(episodes) < self.episodes and self.arena.steps < last:
+            episodes.append(self.arena.stretch(policy))
         self.criticise(episodes[:1], self.critic_alpha)
         rewards = (np.clip(each.rewards, -1, 1) if self.clip_rewards else each.rewards for each in episodes)
         return float(np.mean([each @ self.gamma ** np.arange(len(each)) for each in rewards]))

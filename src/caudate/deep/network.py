@@ -78,6 +78,8 @@ def build(network: Any, senses: Senses, hidden: Sequence[int], outputs: int, see
         sizes = [senses.size, *hidden, outputs]
         check_memory("the network", 32 * int(np.dot(sizes[:-1], sizes[1:])), "make hidden smaller")
         perceptron = random_network(sizes, "relu", "linear", seed=seed)
+        if senses.kind == "state" and hidden:  # Only one input is on, so among many the states would all look alike.
+            layers(perceptron)[0] *= max(1.0, senses.size**0.5 / 4)
         layers(perceptron)[-1] *= 0.1  # At first no action is much preferred.
         return Perceptron(perceptron, senses.scale)
     import_extra("torch", "torch")
