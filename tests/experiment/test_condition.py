@@ -62,6 +62,15 @@ def test_the_tables_agree_with_one_another():
     assert (last.prediction, last.cue_error, last.prediction_error, last.response) == (0.75, 0.25, -0.75, 0.5)
 
 
+def test_the_error_moves_from_the_reward_to_each_earlier_cue():
+    """A weight with a fixed target keeps 1 - alpha of its error on each trial."""
+    params = {"alpha": 0.2, "gamma": 1, "lambda": 0}
+    trials = cd.condition("td-serial-compound", "[step=1] 50A+ | 50B>A+", params).trials
+    np.testing.assert_allclose(trials["prediction_error"][:51], 0.8 ** np.arange(51), atol=1e-9)
+    assert trials["prediction_error"][51:].abs().max() < 0.8**50  # From here on, B shares what little is left.
+    np.testing.assert_allclose(trials["cue_error"], np.tile(1 - 0.8 ** np.arange(50), 2), atol=1e-4)
+
+
 def test_readouts():
     result = cd.condition("td-serial-compound", "[step=0.01] + | 400A+ | #A", readout={"baseline": 4, "decay": 0.3})
     rates = result.firing_rate("#A")[0]
