@@ -28,7 +28,7 @@ def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError
 
 def check_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a finite float from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not abs(cast(float, value)) < 1e308:
         raise InputError(f"{name} must be a finite number, not {value!r}")
     if not low <= float(value) <= high:
         raise InputError(f"{name} must be {_range(low, high)}, not {float(value):g}")
@@ -45,6 +45,16 @@ def check_count(name: str, value: object, low: int = 1, high: float = math.inf) 
     if count >= 2**63:
         raise InputError(f"{name} must be below 2**63, not {count}")
     return count
+
+
+def check_array(name: str, value: Any) -> Any:
+    """`value` as a NumPy array, of any shape and type."""
+    import numpy as np
+
+    try:
+        return np.asarray(value)
+    except ValueError:
+        raise InputError(f"{name} has rows of different lengths") from None
 
 
 def check_mapping(name: str, value: Any) -> dict[str, Any]:

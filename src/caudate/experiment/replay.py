@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from caudate.core.blueprint import Blueprint
-from caudate.core.errors import InputError, check_mapping
+from caudate.core.errors import InputError, check_array, check_mapping
 from caudate.core.fields import Count, Option, Parameter, by_declared_name, declared_name, public_name, settable
 from caudate.core.mistakes import explaining_mistakes
 from caudate.core.parallel import parallel_map, split, worker_count
@@ -138,7 +138,7 @@ def _replay_table(
     values = {name: declared.default for name, declared in known.items()}
     recording = table.recording()._replace(features=checked_features(features, table.n_states, cls))
     for name, given in by_declared_name(cls, params).items():
-        if np.ndim(given) == 0:
+        if check_array(public_name(name), given).ndim == 0:
             values[name] = known[name].check(public_name(name), given)
         else:
             values[name] = _for_each_row(known[name], public_name(name), given, table)

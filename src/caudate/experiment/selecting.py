@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from caudate.core.errors import InputError, check_mapping, check_number
+from caudate.core.errors import InputError, check_array, check_mapping, check_number
 from caudate.core.fields import checked_settings
 from caudate.core.result import Result
 from caudate.experiment.treatments import CONTROL, Treatments, checked_groups, read_groups, with_groups
@@ -118,7 +118,7 @@ def select(
 
     A channel is selected when its GPi fires less than `threshold`. `params` and `treatments` are as in `simulate`.
     """
-    if np.ndim(saliences) != 1 or not 1 <= len(saliences) <= MOST_CHANNELS:
+    if check_array("saliences", saliences).ndim != 1 or not 1 <= len(saliences) <= MOST_CHANNELS:
         raise InputError(f"saliences must be a list of 1 to {MOST_CHANNELS} numbers, one for each channel")
     given = [check_number("a salience", salience, 0, 1) for salience in saliences]
     values = checked_settings(Nuclei, check_mapping("params", params))

@@ -66,7 +66,7 @@ def data_files(name: str) -> list[Path]:
     import pooch
     import requests
 
-    if name not in DATA_SETS:
+    if str(name) not in DATA_SETS:
         raise unknown_name("data set", name, DATA_SETS)
     folder = user_path(os.environ.get("CAUDATE_DATA_DIR") or platformdirs.user_cache_path("caudate-data")) / name
     address = f"{(os.environ.get('CAUDATE_DATA_URL') or _HOST).rstrip('/')}/{quote(DATA_SETS[name].folder)}/"

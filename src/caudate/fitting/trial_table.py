@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from caudate.core.cells import key
-from caudate.core.errors import InputError, check_mapping
+from caudate.core.errors import InputError, check_array, check_mapping
 from caudate.core.fields import Count, Option, Parameter, by_declared_name, public_name, settable
 from caudate.experiment.replay import replay_recording, replay_steps
 from caudate.experiment.replaying import Recording
@@ -133,7 +133,7 @@ def _checked(declared: Parameter | Option, name: str, given: Any, trials: Trials
         for subject in (subject for subject in trials.subjects if subject not in by_name):
             raise InputError(f"{name} has no value for subject {subject!r}")
         given = [by_name[subject] for subject in trials.subjects]
-    column = np.asarray(given)
+    column = check_array(name, given)
     if column.dtype.kind not in "iuf" or column.shape not in ((len(trials.subjects),), (len(trials),)):
         sizes = f"{len(trials.subjects):,} subjects or of the {len(trials):,} rows"
         raise InputError(f"{name} takes one number, or a number for each of the {sizes}")

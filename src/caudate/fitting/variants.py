@@ -30,7 +30,7 @@ class Variant(NamedTuple):
         return list(dict.fromkeys(name.partition("[")[0] for name in names))
 
     def likelihood(self, trials: Trials) -> ChoiceLikelihood:
-        columns = dict.fromkeys(self.request["split"].values())
+        columns = dict.fromkeys(map(str, self.request["split"].values()))
         return ChoiceLikelihood(self.learner, trials, self.request["params"], self.named, columns, self.suffix)
 
     def request_for(self, likelihood: ChoiceLikelihood) -> dict[str, Any]:

@@ -39,7 +39,7 @@ def assemble(source: Any, given: Collection[str] = (), choice: str | None = None
     check_protocol(learner, Learner, required=("error", "update"))
     extra = {str(name).replace("-", "_") for name in given} - {public_name(name) for name in settable(learner)}
     choice = choice or _implied_choice(learner, extra)
-    if choice not in CHOICE_RULES:
+    if str(choice) not in CHOICE_RULES:
         raise unknown_name("choice rule", choice, CHOICE_RULES)
     if choice == "own" and not hasattr(learner, "policy"):
         raise InputError(f"{learner_name(learner)} has no policy of its own to choose by; try softmax")
