@@ -58,8 +58,9 @@ def minute():
 
 def cores():
     for preset in ("td-gammon", "default"):
-        train = partial(timing.command, "train", "backgammon", "--preset", preset, "--games", 30_000, "--workers")
-        timing.report(preset, {"two workers": train(2), "one worker": train(1)})
+        train = partial(timing.command, "train", "backgammon", "--preset", preset, "--games")
+        train(1)
+        timing.report(preset, {f"{count} workers": train(30_000, "--workers", count) for count in (2, 1)})
 
 
 def shipped(plies, games):
@@ -91,12 +92,12 @@ def expert():
     """The expert is GNU Backgammon, whose games serve this measurement alone."""
     with tempfile.TemporaryDirectory() as scratch:
         record = Path(scratch, "games.txt")
-        cd.games.duel("backgammon", Gnu(), Gnu(), games=1000, workers=1, record=record)
+        cd.games.duel("backgammon", Gnu(), Gnu(), games=500, workers=1, record=record)
         for games in (1, 2000, 8000):
             for name, file in {"self-play alone": None, "after the expert": record}.items():
                 began = time.process_time()
                 player = cd.games.self_play("backgammon", games=games, expert=file, workers=1).player
-                judge(f"{games:,} games, {name}, {time.process_time() - began:.1f} CPU s", player, Pubeval(), 4000)
+                judge(f"{games:,} games, {name}, {time.process_time() - began:.1f} CPU s", player, Pubeval(), 3000)
 
 
 if __name__ == "__main__":

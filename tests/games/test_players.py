@@ -76,7 +76,7 @@ def test_the_shipped_network_judges_positions_as_gnu_backgammon_does():
         if position != START:
             lose, lose_gammon, _, win_gammon, _ = gnubg.probabilities(gnubg.board_from_position_id(position), 0)
             gaps.append([best["win"] + lose - 1, best["win_gammon"] - win_gammon, best["lose_gammon"] - lose_gammon])
-    assert (np.abs(gaps).mean(axis=0) < 0.025).all()
+    assert (np.abs(gaps).mean(axis=0) < 0.015).all()
 
 
 def test_updating_the_first_layer_from_move_to_move_changes_nothing():

@@ -74,6 +74,8 @@ def self_play(
     settings |= {"seed": check_count("seed", seed, low=0), "start": _name(start), "expert": _name(expert)}
     path = None if out is None else check_file(out, overwrite=overwrite)
     network = _first_network(rules, recipe, seed, start, params)
+    if start is not None:
+        settings["start_command"] = load_network(start).notes.get("command")
     recorded = None if expert is None else read_games(rules, expert)
     run = _Run(rules, recipe, network, settings | (budget or {"games": recipe.games}) | {"workers": workers}, path)
     with threadpool_limits(1):

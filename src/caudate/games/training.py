@@ -36,8 +36,10 @@ class Training(Result):
 
     @property
     def command(self) -> str:
-        """The command that trains the same network, given an --out."""
+        """The command line that trains the same network, given an --out."""
         words = [f"caudate train {self.settings['game']}"]
+        if earlier := self.settings.get("start_command"):
+            words.insert(0, f"{earlier} --out {self.settings['start']} &&")
         for name in ("preset", "games", "seconds", "workers", "seed", "start", "expert"):
             if self.settings.get(name) is not None:
                 words.append(f"--{name} {self.settings[name]}")
