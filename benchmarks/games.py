@@ -60,7 +60,7 @@ def cores():
     for preset in ("td-gammon", "default"):
         train = partial(timing.command, "train", "backgammon", "--preset", preset, "--games")
         train(1)
-        timing.report(preset, {f"{count} workers": train(30_000, "--workers", count) for count in (2, 1)})
+        timing.report(preset, {f"--workers {count}": train(30_000, "--workers", count) for count in (2, 1)})
 
 
 def shipped(plies, games):

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from caudate.core.parallel import parallel_map, split
+from caudate.core.parallel import split
 from caudate.games.game import Game, other_side
 from caudate.games.recipes import Recipe
 from caudate.games.search import Shortlist, appraise, blank_options, every_roll, mean_over_rolls, shortlist
 from caudate.networks.batches import descent
 from caudate.networks.perceptron import Network, copy_network, random_network, workspace
 from caudate.networks.soap import Soap
+from caudate.networks.threads import side_by_side
 from caudate.networks.traces import blank_traces
 
 _GAMES_PER_ROUND = 50
@@ -34,7 +35,7 @@ class Online:
         # Copies drift apart fastest at first, so the first rounds are short.
         shares = split(min(games_left, min(1 + steps // 8, _GAMES_PER_ROUND) * workers), workers)
         jobs = [(len(share), rate, generator.bit_generator.random_raw(4)) for share in shares]
-        changes = parallel_map(lambda job: self._play(*job), jobs, workers=workers)
+        changes = side_by_side(lambda job: self._play(*job), jobs, workers)
         # Adding the changes would overshoot where each copy has already arrived. Their mean does not, and momentum
         # brings it up to their sum wherever they keep pulling one way (Chen & Huo, 2016).
         mean, momentum, velocity = (
@@ -88,12 +89,12 @@ class Batched:
         states, waiting = self._next_batch(steps, games_left, workers)
         turns = len(states) * (1 if steps < self.recipe.sampled_steps else len(self.game.roll_chances))
         threads = max(1, min(workers, len(states), turns * len(self.network.weights) // _WORK_PER_THREAD))
-        parts = np.array_split(states, threads)
+        parts, workers = np.array_split(states, threads), workers if threads > 1 else 1
         jobs = list(zip(parts, generator.spawn(len(parts)), strict=True))
-        lessons = parallel_map(lambda job: self._play(steps, *job), jobs, workers=threads)
+        lessons = side_by_side(lambda job: self._play(steps, *job), jobs, workers)
         rate *= min(1, (steps + 1) / _WARM_UP_STEPS)
         for index, optimiser in enumerate(self._optimisers.values()):
-            optimiser.step(np.sum([lesson.descents[index] for lesson in lessons], axis=0), rate, _WEIGHT_DECAY, threads)
+            optimiser.step(np.sum([lesson.descents[index] for lesson in lessons], axis=0), rate, _WEIGHT_DECAY, workers)
         moved = np.concatenate([lesson.next_states for lesson in lessons])
         going_on = self.game.unfinished(moved)
         self.memory["states"] = np.concatenate([waiting, moved[going_on]])

@@ -5,8 +5,8 @@ Board positions have strongly correlated inputs, and these axes let the rare dir
 
 import numpy as np
 
-from caudate.core.parallel import parallel_map
 from caudate.networks.perceptron import Network, layers
+from caudate.networks.threads import side_by_side
 
 _MOMENTUM = 0.9
 _MEMORY = 0.99
@@ -36,10 +36,10 @@ class Soap:
         steps = int(self.memory["steps"][0])
         self.network.weights[:] *= 1 - rate * decay
         jobs = list(zip(layers(self.network), layers(self.network, descent), self._layers, strict=True))
-        parallel_map(
+        side_by_side(
             lambda job: _step_layer(*job, steps, rate),
             jobs,
-            workers=workers if len(descent) > _WEIGHTS_WORTH_THREADS else 1,
+            workers if len(descent) > _WEIGHTS_WORTH_THREADS else 1,
         )
 
 
