@@ -28,7 +28,9 @@ def unknown_name(kind: str, name: object, known: Iterable[object]) -> InputError
 
 def check_number(name: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
     """`value` as a finite float from `low` to `high`."""
-    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not abs(cast(float, value)) < 1e308:
+    if isinstance(value, int) and value.bit_length() > 1023:
+        value = math.inf
+    if isinstance(value, bool) or not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise InputError(f"{name} must be a finite number, not {value!r}")
     if not low <= float(value) <= high:
         raise InputError(f"{name} must be {_range(low, high)}, not {float(value):g}")
