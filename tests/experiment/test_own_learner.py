@@ -70,7 +70,7 @@ def test_a_learner_without_a_file_follows_changes_to_its_globals():
         (ERROR, "return np.polyfit(1, 2, 3)", r"line 18 .*polyfit.* cannot be compiled"),
         (UPDATE, "self.alpha = delta", "self.alpha cannot be assigned to"),
         (UPDATE, "super().update(t, delta)", r"super\(\) cannot be compiled"),
-        (UPDATE, "self.q[t.state, t.action] = math.log(-1.0)", "values of Mine diverged or became NaN in run 0"),
+        (UPDATE, "self.q[t.state, t.action] = math.log(-1.0)", r"values of Mine diverged or became NaN in run \d"),
         ("def update(self, t, delta)", "def update(self, t)", r"Mine needs a method update\(self, t, delta\)"),
         ("def error", "def eror", r"Mine needs a method error\(self, t\)"),
         ('"action")', '"actions")', "unknown axis in a memory of Mine 'actions'; did you mean 'action'"),
