@@ -10,8 +10,6 @@ import os
 import tracemalloc
 from functools import partial
 
-os.environ["XLA_FLAGS"] = "--xla_cpu_multi_thread_eigen=false intra_op_parallelism_threads=1"
-
 import numba
 import numpy as np
 import timing
@@ -76,6 +74,12 @@ def with_jax(tables, starts, limit, runs, steps):
     """jit(vmap(scan)) in float32, JAX's fastest precision, with one call to the generator in each step."""
     import jax
     import jax.numpy as jnp
+
+    # JAX sizes its thread pool as it starts. With more than one core it takes longer, on the clock too.
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {min(cores)})
+    jax.devices()
+    os.sched_setaffinity(0, cores)
 
     cumulative, successor, reward, ends = map(jnp.asarray, tables)
     starts = jnp.asarray(starts)

@@ -8,7 +8,7 @@ import numpy as np
 from caudate.core.compile import kernel
 from caudate.tasks.protocol import Task
 
-_SLOT = np.dtype([("keep", "f8"), ("alias", "i8")])
+_SLOT = np.dtype([("keep", "f8"), ("outcomes", "u8", (2,))])  # Its own outcome, and the alias.
 _OUTCOME = np.dtype([("reward", "f8"), ("next_state", "u4"), ("ends", "?")], align=True)
 
 
@@ -54,9 +54,9 @@ class _Walk(Task):
     def draw(self, row: int) -> Any:
         first = self.row_start[np.uint64(row)]
         place = self.uniform() * np.int64(self.row_start[np.uint64(row + 1)] - first)
-        own = first + np.uint64(int(place))
-        keep, alias = self.slot[own].keep, np.uint64(self.slot[own].alias)
-        return self.outcome[own if place - int(place) < keep else alias]
+        slot = self.slot[first + np.uint64(int(place))]
+        # Indexing by the comparison, since the processor could not predict a branch on it.
+        return self.outcome[slot.outcomes[np.uint64(place - int(place) >= slot.keep)]]
 
     def reset(self) -> int:
         return self.draw(self.n_states * self.n_actions).next_state
@@ -88,7 +88,7 @@ def _build_aliases(row_start: np.ndarray, slots: np.ndarray, work: np.ndarray) -
         small, large = 0, stop - first
         for i in range(first, stop):
             slots[i].keep *= (stop - first) / total
-            slots[i].alias = i
+            slots[i].outcomes[0] = slots[i].outcomes[1] = i
             if slots[i].keep < 1.0:
                 work[small] = i
                 small += 1
@@ -98,7 +98,7 @@ def _build_aliases(row_start: np.ndarray, slots: np.ndarray, work: np.ndarray) -
         while small > 0 and large < stop - first:
             small -= 1
             short, donor = work[small], work[large]
-            slots[short].alias = donor
+            slots[short].outcomes[1] = donor
             slots[donor].keep -= 1.0 - slots[short].keep
             if slots[donor].keep < 1.0:
                 large += 1
