@@ -3,6 +3,7 @@
 import argparse
 import os
 import platform
+import resource
 import subprocess
 import sys
 import tempfile
@@ -44,14 +45,19 @@ def python(*arguments: object, cold: bool = False) -> Timing:
     """Time `python ARGUMENTS` likewise."""
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as cache:
         environment = os.environ | ({"CAUDATE_CACHE_DIR": cache} if cold else {})
-        line = [sys.executable, *map(str, arguments)]
-        start = time.perf_counter()
-        with subprocess.Popen(line, cwd=folder, env=environment, stdout=subprocess.DEVNULL) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        wall = time.perf_counter() - start
-    if status:
-        raise subprocess.CalledProcessError(os.waitstatus_to_exitcode(status), line)
-    return Timing(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
+        # A child's peak memory starts from its parent's, so a small process stands between.
+        line = [sys.executable, str(Path(__file__).resolve()), *map(str, arguments)]
+        done = subprocess.run(line, cwd=folder, env=environment, capture_output=True, text=True, check=False)
+    if done.returncode:
+        sys.exit(f"{' '.join(line[2:])} failed:\n{done.stderr}")
+    return Timing(*map(float, done.stdout.split()))
+
+
+def _watch(arguments: Sequence[str]) -> None:
+    start = time.perf_counter()
+    subprocess.run([sys.executable, *arguments], stdout=subprocess.DEVNULL, check=True)
+    wall, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(wall, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3))
 
 
 def report(title: str, timings: Mapping[str, Timing], *, ratios: bool = True) -> None:
@@ -82,3 +88,7 @@ def main(workloads: Mapping[str, Callable[[], object]], description: str | None 
     print(f"{platform.system()} {platform.machine()}, {os.cpu_count()} cores, Python {platform.python_version()}")
     for name in names:
         workloads[name]()
+
+
+if __name__ == "__main__":
+    _watch(sys.argv[1:])
