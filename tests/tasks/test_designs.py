@@ -220,3 +220,10 @@ def test_no_event_becomes_a_cue_by_accident():
     with pytest.raises(cd.InputError, match="'lick' does not look like a cue"):
         cd.load_design(table, rewards="water")
     assert cd.load_design(table, rewards="water", cues=["Tone"]).cues == ["tone"]
+
+
+@pytest.mark.parametrize("spelling", ["TRAIN", "train.", "ｔｒａｉｎ"])
+def test_a_phase_spelt_in_two_ways_keeps_a_cue_with_its_reward(spelling):
+    """One rewarded trial at the default rate gives a strength of 0.16."""
+    events = pd.DataFrame({"time": [1.5, 3.5], "event": ["tone", "Reward."], "phase": [spelling, "train"]})
+    assert cd.condition("rescorla-wagner", events).strengths == pytest.approx({"tone": 0.16})

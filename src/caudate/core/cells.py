@@ -21,6 +21,11 @@ def key(name: object) -> str:
     return re.sub(r"(?<=[^\W\d])[\s_.-]+(?=\w)", "", plain)
 
 
+def folded(name: str) -> str:
+    """A name whatever its letter case and width, and without a full stop after its last letter."""
+    return re.sub(r"(?<=[^\W\d])\.$", "", unicodedata.normalize("NFKC", name).casefold())
+
+
 def label(cell: str) -> str:
     """A cell as a name. 1.0 is 1, since programs write whole numbers either way, but 007 is not 7."""
     plain = unicodedata.normalize("NFC", cell)

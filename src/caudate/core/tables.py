@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from caudate.core import sheets
-from caudate.core.cells import GROUPED, MISSING, NUMBER, TRUTHS, key, label
+from caudate.core.cells import GROUPED, MISSING, NUMBER, TRUTHS, folded, key, label
 from caudate.core.errors import InputError
 from caudate.core.files import user_path
 from caudate.core.text import check_readable
@@ -105,7 +105,7 @@ class Table:
         found: dict[str, tuple[int, str]] = {}
         codes = []
         for name in map(label, encoded.dictionary.to_pylist()):
-            identity = name.casefold() if any_case else name
+            identity = folded(name) if any_case else name
             codes.append(-1 if name.casefold() in missing else found.setdefault(identity, (len(found), name))[0])
         return np.array(codes, np.int64)[encoded.indices.to_numpy()], [name for _, name in found.values()]
 

@@ -148,7 +148,7 @@ def _one_trial(text: str, place: str, timing: Mapping[str, Any]) -> TrialType:
 def _subjects(table: Table, column: str | None) -> dict[str, np.ndarray]:
     if column is None:
         return {ONLY_GROUP: np.arange(len(table))}
-    codes, names = table.labels(column, missing=("",), any_case=False)
+    codes, names = table.labels(column, missing=("",))
     table.refuse(codes < 0, column, "does not name a subject")
     return {name: np.flatnonzero(codes == code) for code, name in enumerate(names)}
 

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from caudate.core.cells import folded
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.tables import Table, read_table
 from caudate.tasks.designs.design import (
@@ -78,11 +79,11 @@ def _events(table: Table, rewards: list[str] | None, cues: list[str] | None) -> 
 
 
 def _among(names: list[str], wanted: Iterable[str], *, strict: bool) -> np.ndarray:
-    folded = [name.casefold() for name in names]
+    known = list(map(folded, names))
     for name in wanted:
-        if strict and name.casefold() not in folded:
+        if strict and folded(name) not in known:
             raise unknown_name("event", name, names)
-    return np.isin(folded, [name.casefold() for name in wanted])
+    return np.isin(known, list(map(folded, wanted)))
 
 
 def _some(names: list[str]) -> str:
@@ -101,7 +102,7 @@ def _joined_labels(table: Table, roles: tuple[str, ...], default: str | None) ->
     """With both a group and a subject column, each pair is a group; likewise for phases and sessions."""
     parts = []
     for column in filter(None, map(table.find, roles)):
-        codes, names = table.labels(column, missing=("",), any_case=False)
+        codes, names = table.labels(column, missing=("",))
         table.refuse(codes < 0, column, f"does not name a {column}")
         parts.append(np.array(names, object)[codes])
     return (parts[0] if len(parts) == 1 else parts[0] + " " + parts[1]) if parts else default
