@@ -1,11 +1,14 @@
 import json
 import os
+import signal
 from pathlib import Path
 from typing import NamedTuple
 
 import pytest
 
 os.environ["MPLBACKEND"] = "agg"
+# A shell starts a background job with Ctrl-C ignored, and the tests of Ctrl-C need it.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")
