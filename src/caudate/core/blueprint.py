@@ -2,7 +2,7 @@
 
 import math
 import numbers
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from types import CellType, FunctionType
 from typing import Any, NamedTuple
@@ -99,11 +99,19 @@ class Blueprint:
     def overrides(self, base: type, method: str) -> bool:
         return self._functions[method] is not getattr(base, method)
 
-    def parameter_rows(self, values: Mapping[str, Any], n_rows: int = 1) -> np.ndarray:
-        """Shape (rows, parameters, 1 + lanes), with partials of 0. A value is one number, or one for each row."""
+    def parameter_rows(
+        self, values: Mapping[str, Any], n_rows: int | None = None, *, differentiate: Sequence[str] = ()
+    ) -> np.ndarray:
+        """Shape (rows, parameters, 1 + lanes). A value is one number, or one for each row.
+
+        Each name in `differentiate` gets a partial of 1 in a lane of its own; all other partials are 0.
+        """
+        n_rows = max(map(np.size, values.values()), default=1) if n_rows is None else n_rows
         rows = np.zeros((n_rows, len(self.parameters), 1 + self.lanes))
         for place, name in enumerate(self.parameters):
             rows[:, place, 0] = values[name]
+        for lane, name in enumerate(differentiate):
+            rows[:, list(self.parameters).index(name), 1 + lane] = 1.0
         return rows
 
     def bank(self, parameters: np.ndarray, n_runs: int, sizes: Mapping[str, int], seed: int = 0) -> Bank:

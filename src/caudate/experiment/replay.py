@@ -93,9 +93,7 @@ def replay_recording(
     """
     options = {name: value for name, value in values.items() if isinstance(value, str)}
     plan = Blueprint(cls, n_actions, options, lanes_for(len(differentiate)) if differentiate else 0)
-    parameters = plan.parameter_rows(values, max(map(np.size, values.values()), default=1))
-    for lane, name in enumerate(differentiate):
-        parameters[:, list(plan.parameters).index(name), 1 + lane] = 1.0
+    parameters = plan.parameter_rows(values, differentiate=differentiate)
     n_rows, n_sessions = len(recording.rows), len(recording.bounds) - 1
     n_weights = n_states if recording.features is None else recording.features.shape[1]
     bank = plan.bank(parameters, n_sessions, {"state": n_weights, "successor": n_successors(recording)}, seed)

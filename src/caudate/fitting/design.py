@@ -60,7 +60,7 @@ def simulate_design(cls: Any, trials: Trials, values: Mapping[str, Any], setting
         recording = recording._replace(forgone=np.where(shown, payoffs[:, 0], np.nan))
 
     plan = Blueprint(cls, trials.n_actions, {name: value for name, value in values.items() if isinstance(value, str)})
-    parameters = plan.parameter_rows(values, max(map(np.size, values.values()), default=1))
+    parameters = plan.parameter_rows(values)
     sizes = {"state": trials.n_states, "successor": n_successors(recording) + 1}
     bank = plan.bank(parameters, len(trials.subjects), sizes, seed)
     with explaining_mistakes(cls, records=[Transition]):

@@ -16,7 +16,7 @@ def task_blueprint(task: Task) -> Blueprint:
 
 def task_bank(plan: Blueprint, task: Task, n_runs: int, seed: int) -> Bank:
     values = {name: vars(task.stepper).get(name, declared.default) for name, declared in plan.parameters.items()}
-    return plan.bank(plan.parameter_rows(values), n_runs, {"state": task.n_states}, seed)
+    return plan.bank(plan.parameter_rows(values, 1), n_runs, {"state": task.n_states}, seed)
 
 
 def compiled_task(task: Task) -> tuple[Blueprint, Bank]:

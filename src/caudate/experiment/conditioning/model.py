@@ -108,16 +108,13 @@ class Model:
         plan = self.plan(max(lanes_for(len(differentiate)), lanes) if differentiate else 0)
         if hasattr(self.cls, "suit"):
             values = self.cls.suit(values, session, script.features)
-        n_settings = max(map(np.size, values.values()), default=1)
-        parameters = plan.parameter_rows(values, n_settings)
-        for lane, name in enumerate(differentiate):
-            parameters[:, list(plan.parameters).index(name), 1 + lane] = 1.0
+        parameters = plan.parameter_rows(values, differentiate=differentiate)
         seed, run = session.seed
         sizes = {"state": script.n_states, "successor": script.n_states + 1}
-        bank = plan.with_runs(plan.bank(parameters, 0, sizes), seed, np.full(n_settings, run))
+        bank = plan.with_runs(plan.bank(parameters, 0, sizes), seed, np.full(len(parameters), run))
         n_rows, n_trials = script.n_rows, len(session)
         shapes = (
-            (n_settings * n_rows, 1 + plan.lanes),
+            (len(parameters) * n_rows, 1 + plan.lanes),
             n_rows,
             (n_rows, len(plan.signals)),
             (n_trials, len(script.alone)),
