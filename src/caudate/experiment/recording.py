@@ -31,7 +31,10 @@ class StepTable:
         runs = steps["run"].factorize(use_na_sentinel=False)[0] if "run" in steps else np.zeros(len(steps), int)
         self.order = np.argsort(runs, kind="stable")
         self.bounds = np.append(0, np.cumsum(np.bincount(runs)))
-        known = steps.attrs if task is None else {size: getattr(load_task(task), size) for size in _SIZES}
+        known = steps.attrs
+        if task is not None:
+            task = load_task(task)
+            known = {"n_states": task.n_states, "n_actions": task.n_actions}
         largest = max(self._whole(name, 2**31 - 1).max() for name in ("state", "next_state"))
         self.n_states = int(known.get("n_states", largest + 1))
         self.n_actions = int(known.get("n_actions", self._whole("action", MAX_ACTIONS).max() + 1))
@@ -97,6 +100,3 @@ class StepTable:
         if wrong.any():
             row = self.order[wrong.argmax()]
             raise InputError(f"row {self.steps.index[row]} of the steps: {name} {self.steps[name].iloc[row]} {reason}")
-
-
-_SIZES = ("n_states", "n_actions")
