@@ -136,3 +136,10 @@ def test_dqn_follows_a_budget_of_seconds(monkeypatch):
     by_steps = trained("steps")
     assert by_steps[0] == 200 - QUICK["warm_up"]
     assert trained("seconds") == by_steps
+
+
+def test_a_tie_with_the_untrained_network_is_not_confirmed():
+    """MountainCar gives -200 until the top is reached, so the first episode is followed by 200 steps, and no more."""
+    first, *later = cd.train("dqn", "gym:MountainCar-v0", steps=2000, check_every=1000).evaluations
+    assert [each.mean_return for each in later] == [first.mean_return] * 2
+    assert [each.episodes for each in later] == [2, 2]

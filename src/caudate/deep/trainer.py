@@ -69,7 +69,7 @@ class AgentTrainer(Trainer[Evaluation]):
         interval, started = self.settings["check_every"], time.perf_counter()
         if self.budget.unit == "seconds":
             interval = self.runner.steps - (self.evaluations[-1].steps if self.evaluations else 0)
-        evaluation = self.policy_evaluation.evaluate(self.latest, len(self.evaluations), interval, training)
+        evaluation = self.policy_evaluation.evaluate(self.latest, self.evaluations, interval, training)
         self._evaluation_seconds = time.perf_counter() - started if self.evaluations else 0.0  # The first compiles.
         if evaluation.best:
             self.best.network.copy_weights_from(algorithm.network)

@@ -69,15 +69,20 @@ class PolicyEvaluation:
         with runner.holding(statistics or {}), seeded:
             yield runner
 
-    def evaluate(self, agent: Agent, number: int, interval: int, training: Sequence[Any]) -> Evaluation:
+    def evaluate(
+        self, agent: Agent, earlier: Sequence[Evaluation], interval: int, training: Sequence[Any]
+    ) -> Evaluation:
         """Play for a share of the `interval` in steps, and for longer only if the network may be the best.
 
         `training` has the first fields of the `Evaluation`, those that come from the training.
         """
         policy, scale = agent.policy, reward_scale(self._training_runner.env)
-        with self.new_episodes("check", number) as runner:
+        untrained = earlier[0].mean_return if earlier and not earlier[0].updates else math.nan
+        with self.new_episodes("check", len(earlier)) as runner:
             returns, last = [runner.episode(policy)], runner.steps + (interval if self.exact else interval // 5)
-            while len(returns) < self._episodes and (runner.steps < last or self._may_be_best(returns, scale)):
+            while len(returns) < self._episodes and (
+                runner.steps < last or self._may_be_best(returns, scale, untrained)
+            ):
                 returns.append(runner.episode(policy))
             while self._target is not None and np.mean(returns) >= self._target and len(returns) < self._n_to_confirm:
                 returns.append(runner.episode(policy))
@@ -95,8 +100,10 @@ class PolicyEvaluation:
     def _n_to_confirm(self) -> int:
         return _CONFIRMATION_FACTOR * self._episodes
 
-    def _may_be_best(self, returns: list[float], scale: float) -> bool:
-        return not self.exact and round(scale * float(np.mean(returns)), 9) >= self.best_score
+    def _may_be_best(self, returns: list[float], scale: float, untrained: float) -> bool:
+        """A tie with the untrained network is not worth confirming, as nothing is lost by replacing that."""
+        mean = float(np.mean(returns))
+        return not self.exact and mean != untrained and round(scale * mean, 9) >= self.best_score
 
     def _reached(self, returns: list[float]) -> bool:
         """The test is repeated at every evaluation, so the mean must exceed the target by three standard errors."""
