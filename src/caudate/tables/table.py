@@ -142,8 +142,8 @@ class Table:
         return None if ambiguous.any() or invalid.any() else values
 
     def matching(self, column: str, pattern: str) -> np.ndarray:
-        """Whether each cell is text that a regular expression matches whole, in any letter case."""
-        if self.frame[column].dtype.kind in "biuf":
+        """Whether each cell is text that a regular expression matches whole, in any letter case. No number is."""
+        if self.frame[column].dtype.kind in "biuf" or pc.all(pc.ascii_is_decimal(self._text(column))).as_py():
             return np.zeros(len(self), bool)
         encoded = self._encoded(column)
         return _by_row(_matching(encoded.dictionary, f"(?i)^({pattern})$"), encoded.indices.to_numpy())
