@@ -21,8 +21,8 @@ from caudate.fitting.parameters.priors import link
 from caudate.fitting.parameters.space import ParameterSpace, quasi_random_points
 from caudate.parallel.threads import heartbeat, parallel_map
 
-_TOTAL_WEIGHT = 8
-"""The sum of the proposal's mixture weights, and so a divisor of every number of draws."""
+_BLOCKS = 16
+"""Two halves times the sum of the proposal's mixture weights, and so a divisor of every number of draws."""
 _MIN_EFFECTIVE_SAMPLE_SIZE = 40
 
 
@@ -56,7 +56,7 @@ def map_subjects(
     `effort` multiplies the number of draws.
     """
     n_subjects, n_free = prior.mean.shape
-    shifts, n_draws = np.random.default_rng(seed).random((n_subjects, n_free)), _n_draws(n_subjects, n_free)
+    shifts, n_draws = np.random.default_rng(seed).random((n_subjects, 3, n_free)), _n_draws(n_subjects, n_free)
     n_draws *= effort
     items = [
         (likelihood.take(batch), space, prior.take(batch), shifts[batch], n_draws)
@@ -77,7 +77,7 @@ def with_subject_slices(samples: list[ImportanceSample]) -> Iterator[tuple[slice
 def importance_sample(
     likelihood: Likelihood, space: ParameterSpace, prior: LatentPrior, shifts: np.ndarray, n_draws: int
 ) -> ImportanceSample:
-    """Draw `n_draws` quasi-random points for each subject, whose row of `shifts` randomises the sequence.
+    """Draw `n_draws` quasi-random points for each subject, whose three rows of `shifts` randomise the sequence.
 
     A subject with a low effective sample size gets 16 times the draws, cut back by systematic resampling.
     """
@@ -98,7 +98,7 @@ def pilot_sample(
     likelihood: Likelihood, space: ParameterSpace, prior: LatentPrior, shifts: np.ndarray, n_draws: int
 ) -> ImportanceSample:
     """A quarter of the draws of `importance_sample`, with few starts and no check of the effective sample size."""
-    return _sample(likelihood, space, prior, shifts, n_draws // (4 * _TOTAL_WEIGHT) * _TOTAL_WEIGHT, starts_each=0)
+    return _sample(likelihood, space, prior, shifts, n_draws // (4 * _BLOCKS) * _BLOCKS, starts_each=0)
 
 
 def importance_weights(sample: ImportanceSample, prior: LatentPrior) -> tuple[np.ndarray, np.ndarray]:
@@ -113,7 +113,7 @@ def resample(weights: np.ndarray, n_draws: int) -> np.ndarray:
 
 def _n_draws(n_subjects: int, n_free: int) -> int:
     """For each subject. Very large groups get fewer, to limit memory."""
-    return _TOTAL_WEIGHT * (min(max(2**22 // n_subjects, 64 * n_free), 256 * n_free) // _TOTAL_WEIGHT)
+    return _BLOCKS * (min(max(2**22 // n_subjects, 64 * n_free), 256 * n_free) // _BLOCKS)
 
 
 def _sample(
@@ -124,10 +124,16 @@ def _sample(
     n_draws: int,
     starts_each: int = 2,
 ) -> ImportanceSample:
-    """Half of the draws come from the prior and the Laplace approximations; the rest match that half's moments."""
-    posterior, (n_subjects, n_free) = _StandardisedPosterior(likelihood, space, prior), shifts.shape
-    subjects, block = np.arange(n_subjects), n_draws // _TOTAL_WEIGHT
-    noise = standard_logistic(np.clip((quasi_random_points(n_draws, n_free) + shifts[:, None]) % 1.0, 1e-9, 1 - 1e-9))
+    """Draw in two halves, each from the prior and the Laplace approximations, and then from the other half's moments.
+
+    A component matched to a half's own draws would take weight from just those that lie in a tail. That bias is the
+    same in every subject, so a large group's intervals would miss. Each half's first draws have their own shift.
+    """
+    posterior, (n_subjects, _, n_free) = _StandardisedPosterior(likelihood, space, prior), shifts.shape
+    subjects, block = np.arange(n_subjects), n_draws // _BLOCKS
+    lattice = quasi_random_points(n_draws // 2, n_free)
+    parts = [lattice[: 4 * block] + shifts[:, :1], lattice[: 4 * block] + shifts[:, 1:2], lattice + shifts[:, 2:]]
+    noise = standard_logistic(np.clip(np.concatenate(parts, 1) % 1.0, 1e-9, 1 - 1e-9))
     modes = posterior.modes(noise, 4 + starts_each * n_free)
     root, second_root = (laplace_covariance_root(posterior, subjects, modes.points[:, rank], 1.5) for rank in (0, 1))
     proposal = [
@@ -136,18 +142,23 @@ def _sample(
         MixtureComponent(modes.points[:, 0], 1.6 * root, 1),
         MixtureComponent(modes.points[:, 1], 1.25 * second_root, 1),
     ]
-    blocks = [component.transform(noise[:, i * block : (i + 1) * block]) for i, component in enumerate(proposal)]
-    points = np.concatenate(blocks, 1)
-    log_likelihood = posterior.log_likelihood(points)
-    weights = normalise(log_likelihood + posterior.log_prior(points) - log_mixture_density(proposal, points))[0]
-
-    proposal.append(MixtureComponent(*match_moments(points, weights, root), _TOTAL_WEIGHT // 2))
-    adapted = proposal[-1].transform(noise[:, 4 * block :])
-    points = np.concatenate([points, adapted], 1)
-    log_likelihood = np.concatenate([log_likelihood, posterior.log_likelihood(adapted)], 1)
+    first, second = noise.reshape(n_subjects, 2, 2, 4 * block, n_free).swapaxes(0, 1)
+    draws, matched = [], []
+    for half in (0, 1):
+        points = np.concatenate(list(map(MixtureComponent.transform, proposal, np.split(first[:, half], 4, 1))), 1)
+        draws.append((points, log_likelihood := posterior.log_likelihood(points)))
+        weights = normalise(log_likelihood + posterior.log_prior(points) - log_mixture_density(proposal, points))[0]
+        matched.append(MixtureComponent(*match_moments(points, weights, root), 4))
+    halves = []
+    for half, ((points, log_likelihood), other) in enumerate(zip(draws, matched[::-1], strict=True)):
+        adapted = other.transform(second[:, half])
+        points = np.concatenate([points, adapted], 1)
+        log_likelihood = np.concatenate([log_likelihood, posterior.log_likelihood(adapted)], 1)
+        halves.append((points, log_likelihood, log_mixture_density([*proposal, other], points)))
+    points, log_likelihood, log_proposal = (np.concatenate(each, 1) for each in zip(*halves, strict=True))
     return ImportanceSample(
         latent=np.ascontiguousarray(posterior.latent(points).mT, np.float32),
-        log_ratio=log_likelihood - log_mixture_density(proposal, points) + prior.log_determinant,
+        log_ratio=log_likelihood - log_proposal + prior.log_determinant,
         modes=posterior.latent(modes.points),
         laplace_roots=prior.root @ np.stack([root, second_root], axis=1),
         mode_gap=modes.gap,

@@ -17,7 +17,7 @@ from caudate.fitting.estimators.proposals import MixtureComponent, log_mixture_d
 from caudate.fitting.parameters.space import quasi_random_points
 
 _MIN_SAMPLE_SIZE = 100
-_MAX_FOR_IMPORTANCE_SAMPLING = 7
+_MAX_FOR_IMPORTANCE_SAMPLING = 10
 _MAX_ROUNDS, _KEPT_DRAWS = 6, 1000
 _DRAWS_PER_ROUND, _TARGET_SAMPLE_SIZE = 56, 64
 """For each hyperparameter."""
