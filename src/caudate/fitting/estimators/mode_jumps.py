@@ -18,7 +18,8 @@ from caudate.fitting.likelihoods.base import Likelihood
 from caudate.fitting.parameters.population import Population
 from caudate.parallel.threads import heartbeat
 
-_DRAWS_PER_POOL, _POOL_SIZE, _TRAJECTORIES = 16, 256, 5
+_DRAWS_PER_POOL, _TRAJECTORIES = 16, 5
+_MEMBERS_PER_PARAMETER, _MAX_POOL_SIZE = 64, 256
 _VALUES_AT_ONCE = 2**17
 
 
@@ -29,7 +30,7 @@ def jump_between_modes(
     rng, proposal = np.random.default_rng(seed), _Proposal(likelihood, population, estimate)
     theta, latent = np.concatenate(chains.theta), np.concatenate(chains.latent)
     signed = SignedSDs(population)
-    n_at_once = _DRAWS_PER_POOL * max(1, _VALUES_AT_ONCE // (_POOL_SIZE * len(likelihood.subjects)))
+    n_at_once = _DRAWS_PER_POOL * max(1, _VALUES_AT_ONCE // (proposal.pool_size * len(likelihood.subjects)))
     for start in range(0, len(theta), n_at_once):
         kept = np.arange(start, min(start + n_at_once, len(theta)))
         draws = np.append(kept, kept[:1].repeat(-len(kept) % _DRAWS_PER_POOL))  # Fills the last pool.
@@ -46,6 +47,7 @@ class _Proposal:
 
     def __init__(self, likelihood: Likelihood, population: Population, estimate: PopulationEstimate) -> None:
         self.population, self.prior, batches = population, population.prior(estimate.theta), []
+        self.pool_size = min(_MEMBERS_PER_PARAMETER * len(population.space.names), _MAX_POOL_SIZE)
         covering = covering_prior(population, estimate.laplace)
         self.evaluate = likelihood.value_function(population.space.fixed, population.space.free_parameters)
         for subjects, sample in with_subject_slices(estimate.samples):
@@ -83,9 +85,9 @@ class _Ensembles:
     def __init__(self, proposal: _Proposal, latent: np.ndarray, rng: np.random.Generator) -> None:
         self.population, self.origin, self.latent = proposal.population, proposal.prior.mean, latent
         self.shape = (len(self.origin), len(latent) // _DRAWS_PER_POOL, _DRAWS_PER_POOL, -1)
-        self.pools = proposal.draw(self.shape[1] * _POOL_SIZE, rng)
+        self.pools = proposal.draw(self.shape[1] * proposal.pool_size, rng)
         pooled = proposal.statistics(self.pools)
-        self.pooled = pooled.reshape(*pooled.shape[:2], -1, _POOL_SIZE).swapaxes(1, 2).copy()
+        self.pooled = pooled.reshape(*pooled.shape[:2], -1, proposal.pool_size).swapaxes(1, 2).copy()
         self.own = proposal.statistics(latent.swapaxes(0, 1)).mT.reshape(self.shape).astype(float)
 
     def __call__(self, draws: np.ndarray, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -100,9 +102,9 @@ class _Ensembles:
             pooled, own = self._weights(theta)
             cumulative = pooled.cumsum(axis=3)
             member = (cumulative < rng.random(own.shape) * (cumulative[..., -1:] + own)).sum(axis=3, keepdims=True)
-        pools = self.pools.reshape(*self.shape[:2], _POOL_SIZE, -1)
+        pools = self.pools.reshape(*self.shape[:2], size := pooled.shape[3], -1)
         current = self.latent.swapaxes(0, 1).reshape(self.shape)
-        picked = np.where(member < _POOL_SIZE, np.take_along_axis(pools, member % _POOL_SIZE, 2), current)
+        picked = np.where(member < size, np.take_along_axis(pools, member % size, 2), current)
         return picked.reshape(len(own), len(theta), -1).swapaxes(0, 1)
 
     def _weights(self, theta: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
