@@ -20,15 +20,11 @@ from caudate.fitting.estimators.methods import (
 )
 from caudate.fitting.estimators.nuts import SamplerOptions
 from caudate.fitting.estimators.point import default_starts
-from caudate.fitting.joint_result import JointFit
 from caudate.fitting.likelihoods.base import Likelihood
-from caudate.fitting.likelihoods.joint import JointLikelihood
-from caudate.fitting.likelihoods.signals import SignalLikelihood
 from caudate.fitting.parameters.formula import ModelFormula, parameter_options, parse_formula
 from caudate.fitting.parameters.space import ParameterOptions, build_space
 from caudate.fitting.parameters.study_design import StudyDesign, build_population, is_hyperprior, with_correlation_prior
 from caudate.fitting.result import Fit
-from caudate.fitting.signal_result import SignalFit
 from caudate.parallel.execution import Folder, study
 from caudate.parallel.threads import worker_count
 
@@ -39,7 +35,6 @@ _MIN_SUBJECTS_FOR_EB = 5
 """With fewer subjects the default method is `map`, since they say little about a population."""
 _HIERARCHICAL = ("eb", "nuts")
 _MAX_WIDENINGS = 2
-_RESULTS: dict[type, type[Fit]] = {SignalLikelihood: SignalFit, JointLikelihood: JointFit}
 
 
 class MethodOptions(NamedTuple):
@@ -255,8 +250,17 @@ def _fit_within_bounds(likelihood: Likelihood, parameters: ParameterOptions, opt
         )
         settings["starts"] = starts
         estimates = estimate_separately(likelihood, space, identified, starts, seed, workers)
-    result = _RESULTS.get(type(likelihood), Fit)
-    return result(settings | {"seed": seed}, likelihood, space, identified, estimates)
+    return _result_class(likelihood)(settings | {"seed": seed}, likelihood, space, identified, estimates)
+
+
+def _result_class(likelihood: Likelihood) -> type[Fit]:
+    if not likelihood.has_signal:
+        return Fit
+    from caudate.fitting.joint_result import JointFit
+    from caudate.fitting.likelihoods.joint import JointLikelihood
+    from caudate.fitting.signal_result import SignalFit
+
+    return JointFit if isinstance(likelihood, JointLikelihood) else SignalFit
 
 
 def is_given(value: Any) -> bool:

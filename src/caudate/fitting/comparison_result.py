@@ -12,10 +12,8 @@ from caudate.core.result import Result
 from caudate.core.words import counted
 from caudate.fitting.estimators.methods import METHODS
 from caudate.fitting.held_out import MIN_SUBJECTS, STRETCHES, paired_error
-from caudate.fitting.joint_result import JointFit
 from caudate.fitting.random_effects import RandomEffectsSelection, random_effects_selection
 from caudate.fitting.result import Fit
-from caudate.fitting.signal_result import SignalFit
 
 _TOTALS = ["max_log_likelihood", "aic", "bic", "log_evidence", "held_out"]
 _SELECTION = ["frequency", "exceedance", "protected_exceedance"]
@@ -80,7 +78,9 @@ class Comparison(Result):
     @cached_property
     def parts(self) -> pd.DataFrame | None:
         """With recorded signals, a row for each model: the log-likelihood of the choices, and of each other column."""
-        rows = [{"model": name, **fit.parts} for name, fit in self.fits.items() if isinstance(fit, JointFit)]
+        rows = [
+            {"model": name, **fit.parts} for name, fit in self.fits.items() if fit.likelihood.has_signal and fit.parts
+        ]
         return pd.DataFrame(rows) if rows else None
 
     @property
@@ -102,8 +102,7 @@ class Comparison(Result):
             *self._selection_lines(),
             *self._held_out_lines(),
         ]
-        verdicts = {name: each.verdict for name, each in self.fits.items() if isinstance(each, SignalFit | JointFit)}
-        lines += [f"{name}: {line}" for name, verdict in verdicts.items() for line in verdict.splitlines()]
+        lines += [f"{name}: {line}" for name, each in self.fits.items() for line in each.verdict.splitlines()]
         return "\n".join(lines + [f"{name}: {line}" for name, each in self.fits.items() for line in each.warnings])
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -27,7 +27,6 @@ from caudate.fitting.parameters.formula import (
 )
 from caudate.fitting.result import Fit
 from caudate.fitting.simulated_recordings import RecordingDesign
-from caudate.fitting.simulated_signals import SignalsDesign
 from caudate.fitting.simulated_subjects import RecoveryDesign
 from caudate.fitting.true_values import Truth, names_in
 from caudate.parallel.execution import Folder, study
@@ -161,7 +160,13 @@ def recover(
     options = MethodOptions(
         method, groups, covariates, nested_in, starts, chains, draws, tune, target_accept, seed, workers
     )
-    kind = RecordingDesign if isinstance(design, RecordedSignal) else SignalsDesign if tied else RecoveryDesign
+    kind: Any = RecoveryDesign
+    if isinstance(design, RecordedSignal):
+        kind = RecordingDesign
+    elif tied:
+        from caudate.fitting.simulated_signals import SignalsDesign
+
+        kind = SignalsDesign
     design = kind(design, check_count("subjects", subjects, low=3), trials, workers)
     with study(executor, resume):
         return _recover(names, formulas, design, truth if truth == "fitted" else check_mapping("truth", truth), options)

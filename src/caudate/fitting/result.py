@@ -116,6 +116,11 @@ class Fit(Result):
         return name + ("_" + suffix if suffix and name + suffix in self.space.names else suffix)
 
     @property
+    def verdict(self) -> str:
+        """What the test against shifted recordings says. It is empty where no signal was fitted."""
+        return ""
+
+    @property
     def warnings(self) -> list[str]:
         """A line for each kind of flagged subject, and for each failure to converge."""
         return list(self._warnings())

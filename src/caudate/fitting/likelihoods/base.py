@@ -57,6 +57,8 @@ class Likelihood(ABC):
     """What one observation is called, as in the column `n_choices`."""
     scored: tuple[str, ...] = ("choices",)
     """What a likelihood of trials covers, such as ("choices", "rt")."""
+    has_signal = False
+    """Whether a recorded signal is among the data."""
     remarks: Sequence[str] = ()
     """Lines for a fit's summary, on how the model takes the data."""
     regressed: Sequence[str] = ()

@@ -46,6 +46,8 @@ class Recorded(NamedTuple):
 class JointLikelihood(ChoiceLikelihood):
     """As `ChoiceLikelihood`, where the parameters that are named may be a signal's."""
 
+    has_signal = True
+
     def __init__(
         self,
         learner: Any,

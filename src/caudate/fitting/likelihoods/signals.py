@@ -31,6 +31,7 @@ _ERRORS_PER_BATCH = 2**17
 class SignalLikelihood(Likelihood):
     """`named` are the parameters that the user freed, which may bring in add-ons. `split` gives some a column."""
 
+    has_signal = True
     regressed = REGRESSED
 
     def __init__(

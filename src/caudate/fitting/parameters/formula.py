@@ -1,9 +1,11 @@
 """Model formulas such as "two-step+lapse(w=0)": a learner, and which of its parameters to free, fix, bound or split."""
 
+from __future__ import annotations
+
 import contextlib
 import re
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple, overload
+from typing import TYPE_CHECKING, Any, NamedTuple, overload
 
 from caudate.core.checks import check_mapping
 from caudate.core.errors import InputError
@@ -13,8 +15,6 @@ from caudate.data.trials import Trials
 from caudate.experiment.signals.options import SignalOptions
 from caudate.experiment.signals.parameters import READOUT
 from caudate.fitting.likelihoods.choices import ChoiceLikelihood
-from caudate.fitting.likelihoods.joint import JointLikelihood
-from caudate.fitting.likelihoods.signals import SignalLikelihood
 from caudate.fitting.parameters.space import ParameterOptions, as_names
 from caudate.fitting.parameters.study_design import is_hyperprior
 from caudate.learners.biases import ChoiceKernel
@@ -22,6 +22,9 @@ from caudate.learners.catalogue import load_learner, split_observations
 from caudate.learners.composition import ADD_ONS, CHOICE_RULES
 from caudate.learners.protocol import optional_member
 from caudate.learners.regressors import is_slope, without_slopes
+
+if TYPE_CHECKING:
+    from caudate.fitting.likelihoods.signals import SignalLikelihood
 
 _FORMULA = re.compile(r"(.*?)((?:\+[\w~-]+|\([^()]*\))*)", re.DOTALL)
 _ADD_ON_NAMES = {"choice_kernel": list(settable(ChoiceKernel))}
@@ -47,13 +50,19 @@ class ModelFormula(NamedTuple):
     def likelihood(self, trials: RecordedSignal) -> SignalLikelihood: ...
     def likelihood(self, trials: Trials | RecordedSignal) -> ChoiceLikelihood | SignalLikelihood:
         if isinstance(trials, RecordedSignal):
+            from caudate.fitting.likelihoods.signals import SignalLikelihood
+
             if self.signals:
                 raise InputError("signals= is for trials with choices; a recording has its signal already")
             params, freed = self.options.params, [name for name in self.named if name not in self.options.params]
             return SignalLikelihood(self.learner, trials, params, freed, self.options.split, self.suffix)
         split = {name: str(column) for name, column in self.options.split.items()}
         arguments = (self.learner, trials, self.options.params, self.named, split, self.suffix)
-        return JointLikelihood(*arguments, self.signals) if self.signals else ChoiceLikelihood(*arguments)
+        if not self.signals:
+            return ChoiceLikelihood(*arguments)
+        from caudate.fitting.likelihoods.joint import JointLikelihood
+
+        return JointLikelihood(*arguments, self.signals)
 
     def options_for(self, likelihood: ChoiceLikelihood | SignalLikelihood) -> ParameterOptions:
         """The options without the learner's `Option` settings, which the likelihood has already applied."""
