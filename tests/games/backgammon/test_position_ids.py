@@ -50,6 +50,14 @@ def test_any_board_is_read_back_from_every_notation(counts):
         np.testing.assert_array_equal(read_position(text)[0], board)
 
 
+@pytest.mark.parametrize("form", ["{} {}", "GNUBGID: {}:{}", "Position ID: {}\n  Match ID   : {}"])
+def test_a_match_id_is_read_as_people_paste_it(form):
+    stakes = read_position(form.format("4HPwATDgc/ABMA", "8AmzAEAAGAAE")).stakes
+    assert (stakes.length, stakes.score, stakes.opponent_score, stakes.crawford) == (5, 3, 4, True)
+    with pytest.raises(cd.InputError, match="a Match ID of 12 characters"):
+        read_position(form.format("4HPwATDgc/ABMA", "8AmzAEA"))
+
+
 @seeded
 @given(sides(), st.integers(0, 13), st.sampled_from([*string.ascii_letters, *"0189+/=: \né", "", "AA"]))
 @example([[1] + [0] * 24] * 2, 3, "ı")  # A Turkish keyboard's i, which matches I when case is ignored.

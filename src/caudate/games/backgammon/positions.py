@@ -11,7 +11,9 @@ from caudate.core.errors import InputError
 from caudate.games.backgammon.rules import BAR, BOARD, CHEQUERS, OFF, OTHER
 from caudate.games.cube.stakes import CENTRED, HIGHEST_CUBE, OWNED, UNAVAILABLE, Stakes
 
-_GNU_ID = re.compile(r"(?i:(?:position|gnubg) ?id:?\s*)?([A-Za-z0-9+/]{14})(?::([A-Za-z0-9+/]{12}))?")
+_POSITION_ID = r"(?i:(?:position|gnubg) ?id\s*:?\s*)?(?P<position>[A-Za-z0-9+/]{14})"
+_MATCH_ID = r"(?i:match ?id\s*:?\s*)?(?P<match>[A-Za-z0-9+/]{12})"
+_GNU_ID = re.compile(rf"{_POSITION_ID}(?:[\s:,]+{_MATCH_ID})?")
 _XGID = re.compile(r"(?:(?i:xgid)[=:]\s*)?([-a-pA-P]{26}):(\d\d?):(-?[01]):(-?1):(\d\d|[DBR])((?::\d+){4,5})")
 
 
@@ -48,6 +50,8 @@ def read_position(position: str) -> Position:
         reader: Callable[..., Position] = _read_xgid
     elif found := _GNU_ID.fullmatch(text):
         reader = _read_gnu_id
+    elif re.match(rf"{_POSITION_ID}[\s:,]", text):
+        raise InputError(f"in {text!r}, the Position ID must be followed by a Match ID of 12 characters, or by nothing")
     elif "xgid" in text.lower() or text.count(":") > 2:
         raise InputError(f"{text!r} is not a whole XGID: 26 of A-P, a-p and -, then nine fields separated by colons")
     else:
