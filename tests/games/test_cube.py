@@ -8,6 +8,7 @@ from caudate.games import MatchRecord, Stakes, duel, load_game
 from caudate.games.backgammon import read_match
 from caudate.games.cube.janowski import no_double_equities
 from caudate.games.cube.stakes import OWNED, UNAVAILABLE, GameValues
+from caudate.games.duels import Duel
 from caudate.games.evaluator import Evaluator
 
 GAME = load_game("backgammon")
@@ -248,3 +249,11 @@ def test_in_matches_removing_luck_narrows_the_interval():
 def test_a_hints_report_has_a_board(cli, tmp_path, arguments):
     cli.succeeds("hint", *arguments, "--out", "hint")
     assert (tmp_path / "hint" / "report.html").read_text(encoding="utf-8").count("<img") == 2
+
+
+def test_the_interval_of_matches_is_a_range_of_probabilities():
+    """With 2 of 2, Clopper and Pearson's 95% interval starts at 15.8%."""
+    settings = {"first": "A", "second": "B", "game": "backgammon", "remove_luck": False, "match": 5}
+    for last, words in [(1, "15.8% to 100.0%"), (-1, "0.0% to 100.0%")]:
+        points = np.array([[1, 1], [1, last]])
+        assert words in Duel(settings, points, points).summary()

@@ -211,11 +211,16 @@ class Duel(Result):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% confidence interval, by Student's t."""
+        """The 95% confidence interval, by Student's t; if one side won every match, the binomial one over pairs."""
         from scipy.special import stdtrit
 
-        half = float(stdtrit(len(self.scores) - 1, 0.975)) * self.standard_error
-        return self.points_per_game - half, self.points_per_game + half
+        mean, pairs = self.points_per_game, len(self.scores)
+        half = float(stdtrit(pairs - 1, 0.975)) * self.standard_error
+        if not self.settings.get("match"):
+            return mean - half, mean + half
+        if abs(mean) == 1:
+            half = 2 * (1 - 0.025 ** (1 / pairs))
+        return max(-1, min(mean - half, 1)), min(1, max(mean + half, -1))
 
     def summary(self) -> str:
         low, high = self.interval
