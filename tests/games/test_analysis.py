@@ -86,10 +86,54 @@ def test_other_layouts_give_the_same_match(tmp_path, text):
 
 
 @pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("=>", "==>"),
+        (" ", "\xa0"),
+        ("6/5 ", "6/5 0/0"),
+        ("Drops                       Wins", "                            Wins"),
+        *(
+            ("65: 8/2 8/3", f"65: 8/2 8/3                 {ending}")
+            for ending in ("Resigned Game", "Resign normal", "00: ????", "54: 24/20", "33: 24/21(2) 13/10")
+        ),
+    ],
+)
+def test_the_sites_ways_to_write_an_action_give_the_same_match(tmp_path, old, new):
+    other = read_match(saved(tmp_path, MATCH.replace(old, new), "other.mat"))
+    assert match_text(other) == match_text(read_match(saved(tmp_path)))
+
+
+@pytest.mark.parametrize("points", [7, 2008])
+def test_a_whole_match_can_be_resigned(tmp_path, points):
+    text = f"7 point match\nGame 1\nIvory : 0  Ebony : 0\n1) 31: 8/5 6/5    Resigned Match\n  Wins {points} point"
+    match = read_match(saved(tmp_path, text))
+    assert match.score == read_match(saved(tmp_path, match_text(match))).score == (7, 0)
+
+
+def test_the_jacoby_rule_is_read_from_the_scores_as_gnu_backgammon_writes_them(tmp_path):
+    """It has no header for the rule, writes a gammon's two points, and adds one. A resigned gammon counts in full."""
+    match = cd.games.MatchRecord(game := cd.games.load_game("backgammon"), ("Ivory", "Ebony"))
+    match.new_game(side=0)
+    while match.playing:  # Ivory runs, and Ebony creeps.
+        roll = game.read_roll(21 if match.now.side else 65 if len(match.games[0].actions) < 4 else 66)
+        match.move(roll, game.moves(match.now.state, roll)[0])
+    points, _ = match.score
+    assert points > 1
+    text = match_text(match).partition("\n\n")[2] + "Game 2\nIvory : 1  Ebony : 0\n1) 31: 8/5 6/5\n  Wins 2 points"
+    for rule in (None, True):
+        read = read_match(saved(tmp_path, text), jacoby=rule)
+        assert (read.stakes.jacoby, read.score) == (True, (3, 0))
+    with pytest.raises(cd.InputError, match=f"the score should be {points} to 0, not 1 to 0"):
+        read_match(saved(tmp_path, text), jacoby=False)
+
+
+@pytest.mark.parametrize(
     ("old", "new", "fault"),
     [
         ("13/7* 8/7", "13/7* 8/6", "line 8: '13/7* 8/6' is not legal with 61"),
-        ("61: 13/7* 8/7", "61:          ", "line 8: the roll before has no move"),
+        ("61: 13/7* 8/7", "61:          ", "line 8: 'no move' is not legal with 61"),
+        ("62: 24/18 13/11", "62: 24/18", "line 7: '24/18' is not legal with 62"),
+        ("43: 25/22 13/9", "43: 25/22 13/8", "line 10: '25/22 13/8' is not legal with 43"),
         ("=> 2                Takes", "=> 4                Takes", "line 9: the cube should go to 2, not 4"),
         ("Takes", "Beavers => 4", "line 9: 'beaver' is no answer"),
         ("Takes", "Thinks", "line 9: 'Thinks' is neither"),
@@ -97,11 +141,7 @@ def test_other_layouts_give_the_same_match(tmp_path, text):
         ("Wins 2 points", "Wins 1 point", "line 11: the game is worth 2 points, not 1"),
         ("      Wins 2 points", "", "line 13: game 1 has not ended"),
         ("Ivory : 2                      Ebony : 0", "Ivory : 1    Ebony : 0", "line 14: the score should be 2 to 0"),
-        (
-            "65: 8/2 8/3",
-            " Doubles => 2",
-            "line 16: Ivory may not double (2-0 in a match to 3, centred cube at 1, Crawford",
-        ),
+        ("65: 8/2 8/3", " Doubles => 2", "line 16: Ivory may not double in the Crawford game; if the match had no"),
         ("Drops                       Wins 1 point", "Drops    Wins 2 points", "line 22: the game is worth 1 point"),
         ("  2)  Drops                       Wins 1 point\n", "", "line 21: the file stops in the middle of game 3"),
         (" 3 point match", "", 'line 5: a line such as "7 point match"'),

@@ -10,9 +10,10 @@ from caudate.core.errors import InputError
 from caudate.core.files import read_text, user_path
 from caudate.core.words import counted
 from caudate.games.backgammon.game import Backgammon
-from caudate.games.backgammon.notation import WRITTEN_PATH, swap_sides
-from caudate.games.cube.record import MatchRecord
-from caudate.games.cube.stakes import BEAVER, HIGHEST_CUBE, PASS, TAKE, Stakes
+from caudate.games.backgammon.notation import WRITTEN_PATH, begins_move, swap_sides
+from caudate.games.backgammon.positions import read_dice
+from caudate.games.cube.record import GameRecord, MatchRecord
+from caudate.games.cube.stakes import BEAVER, HIGHEST_CUBE, MOVE, PASS, TAKE, Stakes
 
 _GAME = Backgammon()
 _HEADER = re.compile(r'[;#]?\s*\[([^"\]]+?)\s*"(.*)"\]')
@@ -23,10 +24,10 @@ _SCORE = re.compile(rf"{_PLAYER}\s+{_PLAYER}")
 _NUMBER = re.compile(r"\s*\d+\s*\)")
 _CELL = re.compile(
     rf"""(?P<dice>\d-?\d)\s*:(?:\s*(?:cannot\s+move|can't\s+move|no\s+move|\?+)|(?P<move>(?:[\s,]*{WRITTEN_PATH})*))
-    | (?P<double>doubles?|(?P<beaver>beavers?))(?:\s*=>\s*(?P<cube>\d+))?
+    | (?P<double>doubles?|(?P<beaver>beavers?))(?:\s*=+>\s*(?P<cube>\d+))?
     | (?P<take>takes?|accepts?) | (?P<drop>drops?|pass(?:es)?|rejects?)
     | wins?\s+(?P<points>\d+)\s+points?(?:\s+and\s+the\s+match)?
-    | (?:los+es\s+\d+\s+points?|resigns?(?:\s+\d+\s+points?)?)""",
+    | (?:los+es|resign(?:s|ed)?)(?:\s+(?:\d+\s+points?|game|match|normal|single|(?:back)?gammon))?""",
     re.IGNORECASE | re.VERBOSE,
 )
 _RIGHT_COLUMN = 16  # A cell that is alone on its line is the second player's if it starts this far in.
@@ -37,7 +38,7 @@ def read_match(file: str | os.PathLike[str], *, jacoby: bool | None = None, beav
 
     Args:
         file: A .mat file. A fault in it raises InputError, which names the line.
-        jacoby: Whether a money session had the Jacoby rule; by default, only if the file's header says so.
+        jacoby: Whether a money session had the Jacoby rule; by default, if the header or the scores say so.
         beavers: Whether it allowed beavers; by default, if the header says so or there is one.
 
     Returns:
@@ -49,18 +50,24 @@ def read_match(file: str | os.PathLike[str], *, jacoby: bool | None = None, beav
         ('shipped', 'random')
     """
     path = user_path(file)
-    text = read_text(path)
-    reader, last = _MatchReader(jacoby, beavers, bool(re.search(r"(?i)beavers?\s*=>", text))), 0
+    text = read_text(path).replace("\xa0", " ")  # A web page keeps the columns with no-break spaces.
+    reader, last = _MatchReader(jacoby, beavers, bool(re.search(r"(?i)beavers?\s*=+>", text))), 0
     for number, line in enumerate(text.split("\n"), 1):
         try:
-            last = number if reader.read(line.expandtabs()) else last
+            last = number if reader.read(line.expandtabs(), number) else last
+        except _JacobyScoreError:
+            return read_match(file, jacoby=True, beavers=beavers)
         except InputError as error:
-            raise InputError(f"{path}, line {number}: {error}") from None
+            raise InputError("{}, line {}: {}".format(path, *reader.unplayed or (number, error))) from None
     if reader.begun and (reader.record is None or reader.begun > len(reader.record.games) or reader.record.playing):
         raise InputError(f"{path}, line {last}: the file stops in the middle of game {reader.begun}")
     if reader.record is None:
         raise InputError(f'{path} holds no match: it needs a line such as "7 point match", and then "Game 1"')
     return reader.record
+
+
+class _JacobyScoreError(Exception):
+    """A score shows that the session had the Jacoby rule, of which GNU Backgammon's files say nothing."""
 
 
 class _MatchReader:
@@ -73,10 +80,10 @@ class _MatchReader:
         self.record: MatchRecord | None = None
         self.begun = self.scored = 0
         """The games whose headings, and whose scores, have been read."""
-        self.unplayed: InputError | None = None
-        """The fault in a roll that has no move, unless a resignation follows it."""
+        self.unplayed: tuple[int, InputError] | None = None
+        """The line and the fault of a roll that is not played in full, unless a resignation follows it."""
 
-    def read(self, line: str) -> bool:
+    def read(self, line: str, number: int) -> bool:
         """Take a line, and return whether it was part of the match."""
         text = line.strip()
         if header := _HEADER.match(text):
@@ -99,7 +106,7 @@ class _MatchReader:
             self._read_score(text)
         elif self.record is not None and (_NUMBER.match(line) or _CELL.match(text) or not self._ended()):
             for side, cell in _cells(line):
-                self._act(self.record, side, cell)
+                self._act(self.record, side, cell, number)
         else:
             return False
         return True
@@ -116,6 +123,8 @@ class _MatchReader:
         if names != self.record.players:
             raise InputError("the players were {} and {} in the first game".format(*self.record.players))
         if score != self.record.score:
+            if self.jacoby is None and "jacoby" not in self.headers and score == _jacoby_score(self.record):
+                raise _JacobyScoreError
             raise InputError("the score should be {} to {}, not {} to {}".format(*self.record.score, *score))
         if self.record.standing.decided:
             raise InputError("the match is already over")
@@ -139,7 +148,7 @@ class _MatchReader:
         time = re.match(r"(\d\d?)[.:](\d\d)", self.headers.get("eventtime", ""))
         return "{}-{:0>2}-{:0>2}".format(*day.groups()) + (" {:0>2}:{}".format(*time.groups()) if time else "")
 
-    def _act(self, record: MatchRecord, side: int, cell: re.Match[str]) -> None:
+    def _act(self, record: MatchRecord, side: int, cell: re.Match[str], number: int) -> None:
         if not cell.lastgroup:  # The loser's side of a resignation, which the winner's cell repeats.
             return
         if len(record.games) < self.begun:
@@ -149,19 +158,23 @@ class _MatchReader:
             _settle(record, side, int(cell["points"]))
             return
         if self.unplayed:
-            raise InputError(f"the roll before has no move: {self.unplayed}")
+            raise self.unplayed[1]
         last = record.games[-1].actions[-1:]
         if cell["take"] and last and last[0].kind == BEAVER:
             return
         _check_turn(record, side)
         if cell["dice"]:
+            move = re.sub(r"\b0/0\b", "", cell["move"] or "").strip(" ,")  # 0/0 is a die with nothing left to move.
             try:
-                record.play(cell["dice"], (cell["move"] or "").strip(" ,"))
+                record.play(cell["dice"], move)
             except InputError as error:
-                if cell["move"] or record.now.offered:
+                if record.now.offered or (move and not begins_move(record.now.state, read_dice(cell["dice"]), move)):
                     raise
-                self.unplayed = error
+                self.unplayed = number, error
         elif cell["double"]:
+            if record.now.stakes.crawford and "crawford" not in self.headers:
+                advice = 'if the match had no such rule, add a first line ; [Crawford "Off"]'
+                raise InputError(f"{record.players[side]} may not double in the Crawford game; {advice}")
             cube = record.now.stakes.cube * (4 if cell["beaver"] else 2)
             record.respond(BEAVER) if cell["beaver"] else record.double()
             if int(cell["cube"] or cube) != cube:
@@ -173,7 +186,7 @@ class _MatchReader:
 def _cells(line: str) -> Iterator[tuple[int, re.Match[str]]]:
     """Each action on a line, and the side in whose column it stands."""
     start = number.end() if (number := _NUMBER.match(line)) else 0
-    if rest := _CELL.sub("", line[start:]).strip(" .!\xa0"):
+    if rest := _CELL.sub("", line[start:]).strip(" .!"):
         raise InputError(f"{' '.join(rest.split())!r} is neither a move nor a cube action")
     cells = list(_CELL.finditer(line, start))
     for index, cell in enumerate(cells):
@@ -193,13 +206,33 @@ def _check_turn(record: MatchRecord, side: int) -> None:
     record.move(0, passed)
 
 
+def _jacoby_score(record: MatchRecord) -> tuple[int, int] | None:
+    """A money session's score under the Jacoby rule, if the last game is the first that the rule would change."""
+    played_out = [game for game in record.games if game.actions[-1].kind == MOVE and game.now.stakes.cube == 1]
+    if record.stakes.length or [game for game in played_out if abs(game.points) > 1] != record.games[-1:]:
+        return None
+    single = record.games[-1].stakes.next_game(int(np.sign(record.games[-1].points)))
+    return single.score, single.opponent_score
+
+
 def _settle(record: MatchRecord, side: int, points: int) -> None:
-    """Check the points that a game is said to have won. If it is still going on, the loser has resigned."""
-    game = record.games[-1]
-    if record.playing:
-        cube = record.now.stakes.cube
-        record.resign(1 - side, min(max(1, -(-points // cube)), max(_GAME.outcomes)))
-    standing = game.stakes if game.points > 0 else game.stakes.turned()
-    needed = standing.length - standing.score  # Some programs count no points beyond those that win the match.
-    if points != abs(game.points) and not 0 < needed <= min(points, abs(game.points)):
+    """Check the points that a game is said to have won. If it is still going on, the loser has given up."""
+    game, sign = record.games[-1], 1 - 2 * side
+    state, (cube, *_), on_roll, offered = game.now
+    if record.playing and offered and (side, points) == (on_roll, cube):
+        record.respond(PASS)
+    elif record.playing:
+        outcome = min(max(1, -(-points // cube)), max(_GAME.outcomes))
+        record.resign(1 - side, outcome)
+        game.points = sign * cube * outcome  # What was conceded counts, even under the Jacoby rule.
+        if 0 < _needed(game) <= points:  # A whole match can be resigned, or lost on time.
+            game.points = sign * max(cube * outcome, _needed(game))
+    elif points == -cube * int(_GAME.results(state[None])[0]) and game.actions[-1].kind == MOVE:
+        return  # GNU Backgammon writes a gammon's points even where the Jacoby rule counts only one.
+    if points != abs(game.points) and not 0 < _needed(game) <= min(points, abs(game.points)):
         raise InputError(f"the game is worth {counted(abs(game.points), 'point')}, not {points}")
+
+
+def _needed(game: GameRecord) -> int:
+    """The points with which a game's winner wins the match. Some programs count none beyond those."""
+    return game.stakes.length - (game.stakes.score if game.points > 0 else game.stakes.opponent_score)

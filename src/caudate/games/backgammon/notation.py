@@ -109,3 +109,14 @@ def read_move(text: str) -> tuple[Counter[int], set[int]] | None:
         change[points[-1]] += int(times or 1)
         landings |= set(points[1:])
     return change, landings - {OFF}
+
+
+def begins_move(board: np.ndarray, dice: tuple[int, int], text: str) -> bool:
+    """Whether the text is what some of the dice, but not all, could play."""
+    change, begun = (read_move(text) or (Counter(), None))[0], [[step] for step in possible_steps(board, dice)]
+    for steps in begun:  # The list grows as it is read.
+        reached, left = after(board, steps), dice_left(dice, steps)
+        if all(reached[point] - board[point] == change[point] for point in range(OTHER)):
+            return True
+        begun += [[*steps, step] for step in possible_steps(reached, left) if len(left) > 1]
+    return False
