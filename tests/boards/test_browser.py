@@ -76,6 +76,17 @@ def test_the_cube_the_score_and_the_report(board):
     assert all(widths)
 
 
+def test_a_resignation_is_declined_and_then_accepted(new_board):
+    board = new_board(320, 568)
+    board.open("backgammon", position="XGID=------O-----------------a-:0:0:1:21:0:0:0:0:10")
+    board.click("#resign", "#offers button")
+    assert board.all("#offers small") == ["1 point", "2 points", "3 points"]
+    assert (board.text("#declined").split(":")[0], board.is_over()) == ("Declined", False)
+    board.click("#offers button:nth-child(2)")
+    assert (board.text("#advice"), board.moves()) == ("You resign a gammon: 2 points.", ["resign a gammon"])
+    assert (board.shows("#resignation"), board.all("#resign", "each.disabled")) == (False, [True])
+
+
 def test_the_bar_a_double_undo_and_hints(board):
     board.open("backgammon", position=TWO_ON_THE_BAR, dice="22")
     assert (places(board, ".held"), places(board, ".source"), places(board, ".target")) == ([25], [], [23])
@@ -121,7 +132,7 @@ def test_with_no_legal_move_one_passes(board):
     assert board.moves()[0] == "65no move"
 
 
-@pytest.mark.parametrize("size", [(1366, 650), (390, 700), (320, 568)], ids=str)
+@pytest.mark.parametrize("size", [(1366, 650), (1024, 700), (390, 700), (320, 568)], ids=str)
 def test_all_is_in_reach(new_board, size):
     board = new_board(*size)
     board.open("backgammon", position="XGID=--B-BbCBA---cC--acBea-----:0:0:1:D:0:0:3:0:10", plies=0, seed=1)

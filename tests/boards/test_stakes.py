@@ -53,6 +53,67 @@ def test_the_network_answers_a_hopeless_double(rules, answer, cube):
     assert (view["history"][1]["move"], view["board"]["score"], view["finished"]) == (answer, (0, cube), True)
 
 
+ALL_BUT_GAMMONED = "XGID=------O-----------------a-:{}:1:21:{}:10"  # No chequer can come off with 21.
+
+
+@pytest.mark.parametrize(
+    ("cube", "rules", "offers", "least"),
+    [
+        ("0:0", "0:0:0:0", [1, 2, 3], 2),
+        ("1:1", "0:0:1:0", [2, 4, 6], 4),
+        ("0:0", "0:0:1:0", [1], 1),  # The Jacoby rule.
+        ("0:0", "0:3:0:5", [1, 2], 2),
+        ("0:0", "0:4:1:5", [1], 1),
+    ],
+)
+def test_a_resignation_is_accepted_if_it_gives_what_playing_on_would(cube, rules, offers, least):
+    match = start("backgammon", position=ALL_BUT_GAMMONED.format(cube, rules))
+    resignations = match.view()["board"]["resignations"]
+    assert list(resignations.values()) == offers
+    for move, points in resignations.items():
+        if points < least:
+            with pytest.raises(cd.InputError, match="declined"):
+                match.move(move)
+            assert not match.has_begun
+            continue
+        match.move(move)
+        view = match.view()
+        [row] = view["history"]
+        assert (view["turn"], view["board"]["points"], row["move"]) == ("over", -points, move)
+        assert (row["loss"] < 0.001) == (points == least)
+        match.undo()
+
+
+def test_the_dice_that_lie_count_in_a_resignation_and_a_double_is_passed_instead():
+    """With 66 the gammon is saved, though before the roll it was likely."""
+    match = start("backgammon", position=ALL_BUT_GAMMONED.format("0:0", "0:0:0:0"), dice="66")
+    match.move("resign")
+    assert match.view()["board"]["score"] == (0, 1)
+    with pytest.raises(cd.InputError, match="you cannot resign now"):
+        start("backgammon", position=LAST_ROLL.format("D", 0)).move("resign")
+
+
+@needs_gnu
+def test_resigned_games_are_saved_analysed_and_imported_by_gnu_backgammon(tmp_path):
+    match = start("backgammon", seed=1, plies=0, match=7, opponent="random")
+    match.move("resign")  # Before any move.
+    assert match.analyse().players[0]["pr"] is None
+    assert "You 0, random 1" in gnubg_program.run(f'import mat "{saved(match, tmp_path)}"', "show score")
+    for turns, move in [(3, "resign a gammon"), (4, "resign a backgammon")]:
+        match.move("next game")
+        play_on(match, turns)
+        while not match.current.yours:
+            match.reply()
+        match.move(move)
+    file = saved(match, tmp_path)
+    assert file.read_text(encoding="utf-8").count("was resigned by You") == 3
+    assert [(game.points, game.actions[-1].kind) for game in read_match(file).games] == [
+        (-n, "resign") for n in (1, 2, 3)
+    ]
+    said = gnubg_program.run(f'import mat "{file}"', "show score")
+    assert ("You 0, random 6" in said, re.findall("(?i)invalid|illegal|unrecogni", said)) == (True, [])
+
+
 @pytest.mark.parametrize(("jacoby", "points"), [(False, 2), (True, 1)])
 def test_under_the_jacoby_rule_an_undoubled_gammon_is_one_point(jacoby, points):
     match = start("backgammon", position="XGID=-A-----------------o------:0:0:1:21:0:0:0:0:10", jacoby=jacoby)

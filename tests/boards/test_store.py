@@ -26,6 +26,13 @@ def reopened(game, files=()):
     return Store(game).load(load_networks(game, files))
 
 
+def test_a_resignation_stands_whatever_the_network_now_expects(games_folder):
+    match = start("backgammon", position="XGID=------O-----------------a-:0:0:1:21:0:0:0:0:10")
+    match.advance("resign")  # A single game, though the gammon is certain.
+    Store("backgammon").keep(match)
+    assert reopened("backgammon").view()["board"]["score"] == (0, 1)
+
+
 def test_a_match_is_taken_up_as_it_stood_with_its_finished_games_beside_it(games_folder):
     match, store = start("backgammon", match=25, plies=0, side="toss", seed=4), Store("backgammon")
     store.keep(match)

@@ -20,6 +20,8 @@ from caudate.games.players import ExpectimaxPlayer
 if TYPE_CHECKING:
     from caudate.games.analysis.result import Analysis
 
+_NEGLIGIBLE = 0.001  # A network seldom puts a probability at exactly 0.
+
 
 @dataclass(frozen=True)
 class BackgammonSettings(Settings):
@@ -83,6 +85,13 @@ class BackgammonMatch(Match):
 
     def actions(self) -> dict[str, Any]:
         return super().actions() | {"step": self.step}
+
+    def move(self, move: str) -> None:
+        """A resignation is accepted if it gives the computer at least what it expects against the user's best play."""
+        turn = self.current
+        if move in turn.resignations and turn.resignations[move] > turn.hints[0]["equity"] + _NEGLIGIBLE:
+            raise InputError("declined: your opponent expects more by playing on")
+        super().move(move)
 
     def step(self, source: int, target: int) -> None:
         """Move one chequer by one die or more. The turn ends when nothing is left to play."""

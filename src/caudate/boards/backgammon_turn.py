@@ -17,6 +17,7 @@ from caudate.games.cube.stakes import BEAVER, DOUBLE, MOVE, PASS, TAKE
 from caudate.games.game import opponent_view
 
 ROLL = "roll"
+RESIGNATIONS = {"resign": 1, "resign a gammon": 2, "resign a backgammon": 3}
 _LEAST_LOSS = 0.0005
 
 
@@ -54,11 +55,26 @@ class BackgammonTurn(MatchTurn):
             return []
         return [TAKE, PASS] + [BEAVER] * self.now.stakes.may_beaver if self.now.offered else [ROLL, DOUBLE]
 
+    @property
+    def resignations(self) -> dict[str, float]:
+        """The user's equity after each offer that costs more than the one before. A double is passed instead."""
+        if self.over or not self.yours or self.now.offered:
+            return {}
+        offers: dict[float, str] = {}
+        zero, unit = (stakes := self.now.stakes).scale
+        for name, outcome in RESIGNATIONS.items():
+            offers.setdefault((stakes.worth(stakes.points(-outcome)) - zero) / unit, name)
+        return {name: equity for equity, name in offers.items()}
+
     def after(self, action: str) -> MatchTurn:
         record, match = copy.copy(self.record), self.match
         record.games = [*record.games[:-1], replace(record.games[-1], actions=[*record.games[-1].actions])]
         if action == NEXT_GAME:
             record.new_game(side=int(match.generator(TOSS, 0, len(record.games)).random() >= 0.5))
+        elif action in self.resignations:
+            record.resign(side=0, outcome=RESIGNATIONS[action], roll=self.roll)
+        elif action in RESIGNATIONS:
+            raise InputError(f"you cannot {action} now")
         elif self.roll is not None:
             record.move(self.roll, move := match.game.play(self.state, self.roll, action))
             following = self.of(match, record)
@@ -118,6 +134,8 @@ class BackgammonTurn(MatchTurn):
 
     def row(self, following: MatchTurn) -> dict[str, Any] | None:
         """A roll has a row of its own only where a double was better."""
+        if following.action in RESIGNATIONS:
+            return self.judged(following.action, self.resignations[following.action]) | {"best": "play on"}
         [hint] = [each for each in self.hints if each["move"] == following.action]
         value = hint["equity"]
         if hint["plies"] < self.match.player.plies:
@@ -145,6 +163,7 @@ class BackgammonTurn(MatchTurn):
                 "stakes": (stakes.turned() if side else stakes)._asdict(),
                 "score": self.record.score,
                 "offered": offered,
+                "resignations": {name: stakes.points(RESIGNATIONS[name]) for name in self.resignations},
                 "points": last.points,
                 "outcome": abs(self._outcome()) if self.over else 0,
                 "cube": {"equities": self.cube.named(0), "action": str(self.cube.actions[0])} if shown else None,

@@ -15,7 +15,8 @@ function yourTurn({ board }) {
 
 function result({ board, finished, history }, opponent) {
   const { points, outcome, stakes, score } = board, match = finished && stakes.length;
-  const how = history.at(-1).move === "pass" ? "The double is passed: " : ["", "A gammon: ", "A backgammon: "][outcome - 1];
+  const { move } = history.at(-1), played = ["", "A gammon: ", "A backgammon: "][outcome - 1];
+  const how = move === "pass" ? "The double is passed: " : move.startsWith("resign") ? `You ${move}: ` : played;
   const what = match ? ` the match ${Math.max(...score)}–${Math.min(...score)}` : "";
   return [points > 0 ? `You win${what}!` : `${opponent} wins${what}.`, `${how}${counted(Math.abs(points), "point")}.`];
 }

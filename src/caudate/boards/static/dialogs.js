@@ -1,9 +1,10 @@
-// New and earlier games, saving, and the analysis.
+// New and earlier games, resigning, saving, and the analysis.
 
-import { $, html, range, signed } from "./draw.js";
+import { $, counted, html, range, signed } from "./draw.js";
 import { request, tell } from "./requests.js";
 
 const LONGEST_MATCH = 25;
+const OFFERS = { resign: "A single game", "resign a gammon": "A gammon", "resign a backgammon": "A backgammon" };
 const form = $("settings").querySelector("form"), fields = form.elements;
 
 function fillForm({ settings, choices, board }) {
@@ -64,6 +65,12 @@ export async function connectDialogs(currentView, act) {
     if (refusal && $("settings").open) [tell(""), tell(refusal, $("refusal"))];
     else if (!refusal) [$("settings").close(), ($("unfinished").hidden = true)];
   }
+  async function resign(move) {
+    if (document.body.ariaBusy === "true") return;
+    const refusal = await act("move", { move });
+    if (refusal) [tell(""), tell(refusal, $("declined"))];
+    else $("resignation").close();
+  }
   const stored = () => request("stored").catch(() => []);
   const earlier = ({ name, date, summary, finished }) => html("button", { onclick: () => start("open", { name }) },
     summary, html("small", {}, `${date}${finished ? " · finished" : ""}`));
@@ -81,6 +88,13 @@ export async function connectDialogs(currentView, act) {
     $("settings").showModal();
     $("stored").replaceChildren(...(await stored()).map(earlier));
     $("earlier").hidden = !$("stored").firstChild;
+  };
+  $("resign").onclick = () => {
+    const offers = Object.entries(currentView().board.resignations).sort(([, a], [, b]) => a - b);
+    $("offers").replaceChildren(...offers.map(([move, points]) =>
+      html("button", { onclick: () => resign(move) }, OFFERS[move], html("small", {}, counted(points, "point")))));
+    tell("", $("declined"));
+    $("resignation").showModal();
   };
   $("save").onclick = () => request("file").then((file) => {
     const { suffix, turn } = currentView();

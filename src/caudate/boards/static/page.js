@@ -66,7 +66,8 @@ function draw() {
   $("redo").disabled = !view.canRedo;
   $("hint").ariaPressed = hintsShown;
   $("hints").hidden = !hintsShown;
-  $("analyse").hidden = view.game !== "backgammon";
+  $("analyse").hidden = $("resign").hidden = view.game !== "backgammon";
+  $("resign").disabled = !Object.keys(view.board.resignations ?? {}).length;
   $("unfinished").hidden ||= view.canUndo;
   Object.assign($("save"), { hidden: !view.suffix, textContent: `Save ${view.suffix}` });
   [$("status").textContent, $("advice").textContent] = board.prompt(view, OPPONENTS[view.settings.opponent]);

@@ -25,7 +25,10 @@ def match_text(record: MatchRecord) -> str:
         headers |= {"EventDate": day.replace("-", ".")} | ({"EventTime": time.replace(":", ".")} if time else {})
     rules = {"Crawford": stakes.crawford_rule} if stakes.length else {"Jacoby": stakes.jacoby, "Beaver": stakes.beavers}
     headers |= {name: "On" if rule else "Off" for name, rule in rules.items()} | {"CubeLimit": str(stakes.limit)}
-    lines = [*(f'; [{name} "{value}"]' for name, value in headers.items()), "", f" {stakes.length} point match"]
+    lines = [f'; [{name} "{value}"]' for name, value in headers.items()]
+    for number, game in enumerate(record.games, 1):  # GNU Backgammon takes no word of a resignation within a game.
+        lines += [f"; Game {number} was resigned by {names[each.side]}" for each in game.actions if each.kind == RESIGN]
+    lines += ["", f" {stakes.length} point match"]
     for number, game in enumerate(record.games, 1):
         score = f" {f'{names[0]} : {game.stakes.score}':<29}  {names[1]} : {game.stakes.opponent_score}"
         lines += ["", f" Game {number}", score, *_game_lines(game)]
@@ -47,6 +50,8 @@ def write_match(record: MatchRecord, file: str | os.PathLike[str], *, overwrite:
 def _game_lines(game: GameRecord) -> Iterator[str]:
     actions = [action for action in game.actions if action.kind != RESIGN]
     cells = [""] * (actions[0].side if actions else 0) + [_cell(action) for action in actions]
+    if not actions and game.actions and (roll := game.actions[0].roll) is not None:
+        cells = [""] * game.now.side + [f"{_GAME.write_roll(roll)}:"]  # GNU Backgammon skips a game with no roll.
     wins = f" Wins {abs(game.points)} point{'s' * (abs(game.points) > 1)}"
     if beside := game.points < 0 and len(cells) % 2:
         cells.append(wins)

@@ -22,7 +22,7 @@ class Situation(NamedTuple):
 
 
 class Action(NamedTuple):
-    """What a `side` did in the situation `before`. Only a move has a `roll`, and a state that it leads to."""
+    """What a `side` did in the situation `before`. A move has a `roll`, and a state that it leads to."""
 
     kind: str
     side: int
@@ -143,12 +143,12 @@ class MatchRecord:
         after = Situation(state, stakes.doubled(1 + (response == BEAVER)), side)
         self._add(Action(response, 1 - side, self.now), after, stakes.cube * (response == PASS))
 
-    def resign(self, side: int, outcome: int = 1) -> None:
-        """Give up the game: for an `outcome` of 2, as a gammon."""
+    def resign(self, side: int, outcome: int = 1, roll: int | None = None) -> None:
+        """Give up the game: for an `outcome` of 2, as a gammon. `roll` is the number of one that was not played."""
         now = self.now
         if outcome <= 0 or outcome not in self.game.outcomes:
             raise InputError(f"a game cannot be resigned for {outcome} times the cube")
-        self._add(Action(RESIGN, side, now), now, now.stakes.points(-outcome if side == now.side else outcome))
+        self._add(Action(RESIGN, side, now, roll), now, now.stakes.points(-outcome if side == now.side else outcome))
 
     def undo(self) -> Action:
         """Take back the last action of the last game, even if it ended that game, and return it."""
