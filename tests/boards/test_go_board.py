@@ -83,7 +83,6 @@ def test_with_a_handicap_white_begins(go_files, side, turn):
 @pytest.mark.parametrize("simulations", [0, 8])
 def test_the_network_moves_as_its_player_does_and_resigns_on_its_second_hopeless_turn(go, monkeypatch, simulations):
     monkeypatch.setattr(endings, "is_hopeless", lambda state, value: True)
-    monkeypatch.setattr(endings, "should_pass", lambda player, state: False)
     match = go(side="white", simulations=simulations, position="E5 D5 E4 D4")
     match.reply()
     assert match.current.action == match.player.move("E5 D5 E4 D4")

@@ -11,7 +11,7 @@ from caudate.core.errors import InputError
 from caudate.games.go import endings, rules, sgf
 from caudate.games.go.game import Go
 from caudate.games.go.notation import read_point, resigned, write_point, write_score
-from caudate.games.go.rules import BLACK, CHAIN, COLOUR, KOMI, RESIGNED, WHITE, header, points
+from caudate.games.go.rules import BLACK, CHAIN, COLOUR, KOMI, PASSES, RESIGNED, WHITE, header, points
 from caudate.games.search.player import SIMULATIONS, SearchPlayer
 
 PASS, RESIGN = "pass", "resign"
@@ -66,16 +66,13 @@ class GoTurn(MatchTurn):
         if match.opponent:
             move = match.opponent.choose(states, np.zeros(1, int), generator)[0]
             return PASS if self.action == PASS else match.game.format_move(self.state, move)
-        if endings.should_pass(match.player, self.state):
-            return PASS
-        if match.player.simulations and len(rules.history(self.state)) < match.game.handicap + _VARIED_MOVES:
+        opening = len(rules.history(self.state)) < match.game.handicap + _VARIED_MOVES
+        if match.player.simulations and opening and not header(self.state)[PASSES]:
             return str(generator.choice([hint["move"] for hint in self.hints[:4] if hint["loss"] < _AS_GOOD]))
-        search = match.player.search(states)
-        value = search.chosen()[1][0] if match.player.simulations else search.trees.nodes[0, 0]["value"]
-        self.hopeless = endings.is_hopeless(self.state, value)
+        action, self.hopeless = endings.choose(match.player, self.state, match.player.best_action, trusting=True)
         if self.hopeless and any(turn.hopeless for turn in match.turns[-3:-2]):
             return RESIGN
-        return write_point(match.game.size, int(search.trees.actions[0]))
+        return write_point(match.game.size, action)
 
     @cached_property
     def count(self) -> endings.FinalCount:
@@ -104,7 +101,7 @@ class GoTurn(MatchTurn):
         return {"move": following.action, "value": following.expected * (-1 if yours else 1), "yours": yours}
 
     def view(self) -> dict[str, Any]:
-        game, count, counted = self.match.game, self.count, self.over and not self.loser
+        game, count = self.match.game, self.count if self.over and not self.loser else None
         stones, moves = points(self.state, COLOUR), rules.history(self.state)[game.handicap :]
         return {
             "position": game.write(self.state),
@@ -116,9 +113,9 @@ class GoTurn(MatchTurn):
                 "colour": self.match.colour,
                 "stones": stones.tolist(),
                 "last": moves[-1][1] if moves else None,
-                "owners": (count.owners if counted else count.expected_owners).tolist(),
-                "dead": np.flatnonzero(count.dead & counted).tolist(),
-                "areas": [int((count.owners == colour).sum()) for colour in (BLACK, WHITE)] if counted else None,
+                "owners": (count.owners if count else endings.expected_owners(self.match.player, self.state)).tolist(),
+                "dead": np.flatnonzero(count.dead).tolist() if count else [],
+                "areas": [int((count.owners == colour).sum()) for colour in (BLACK, WHITE)] if count else None,
                 "lead": self.outlook[1],
             },
         }

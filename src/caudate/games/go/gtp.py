@@ -5,6 +5,7 @@ import math
 import re
 import time
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -195,12 +196,10 @@ class Engine:
         mover, state, started = _colour(colour), self._states[-1].copy(), time.perf_counter()
         if header(state)[TURN] != mover:
             rules.recount(state, mover)
-        move = "pass"
-        if play_out or not endings.should_pass(self.player, state):
-            action, value = self._search(state, self._seconds_for(state, mover))
-            hopeless = self._resign and not play_out and endings.is_hopeless(state, value)
-            move = "resign" if hopeless and self._hopeless[mover] else write_point(self.size, action)
-            self._hopeless[mover] = hopeless
+        search = partial(self._search, seconds=self._seconds_for(state, mover))
+        action, hopeless = (search(state)[0], False) if play_out else endings.choose(self.player, state, search)
+        move = "resign" if self._resign and hopeless and self._hopeless[mover] else write_point(self.size, action)
+        self._hopeless[mover] = hopeless
         if move != "resign":
             self.gtp_play(colour, move)
         self._spend(mover, time.perf_counter() - started)
@@ -215,10 +214,9 @@ class Engine:
 
     def _search_for(self, state: np.ndarray, simulations: int) -> tuple[int, float]:
         started = time.perf_counter()
-        search = self.player.search(state[None], simulations)
+        best = self.player.best_action(state, simulations)
         self._rate = (simulations + 1) / (time.perf_counter() - started)
-        value = search.chosen()[1][0] if simulations else search.trees.nodes[0, 0]["value"]
-        return int(search.trees.actions[0]), float(value)
+        return best
 
     def _seconds_for(self, state: np.ndarray, mover: int) -> float:
         seconds, stones = self._clocks[mover]

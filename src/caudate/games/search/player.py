@@ -39,6 +39,13 @@ class SearchPlayer(Player):
             search.run(states, frozen)
         return search
 
+    def best_action(self, state: np.ndarray, simulations: int | None = None) -> tuple[int, float]:
+        """The action that the search chooses, and its value for the mover."""
+        simulations = self.simulations if simulations is None else simulations
+        search = self.search(state[None], simulations)
+        value = search.chosen()[1][0] if simulations else search.trees.nodes[0, 0]["value"]
+        return int(search.trees.actions[0]), float(value)
+
     def choose(self, states: np.ndarray, rolls: np.ndarray, generator: np.random.Generator) -> np.ndarray:
         parts = np.array_split(states, min(len(states), 1 + len(states) * (self.simulations + 1) // _NODES_AT_ONCE))
         actions = np.concatenate([self.search(part).trees.actions for part in parts])
