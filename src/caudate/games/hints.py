@@ -96,6 +96,7 @@ class Hint(Result):
         dice, shown = self.settings["dice"], self.moves[:TOP_MOVES]
         effort = "visits" if "visits" in shown[0] else "plies"
         measure = "equity" if "stakes" in self.settings else "the points that each is worth"
+        measure = "the search's preference" if effort == "visits" else measure
         outcomes, width = list(shown[0])[5:], max(4, *(len(move["move"]) for move in shown))
         lines = [
             f"Moves in {self.settings['position']}{f' with {dice}' if dice else ''}, by {measure}",

@@ -69,6 +69,25 @@ def test_a_generated_move_is_on_the_board_and_play_goes_on_after_two_passes(play
     assert board.count("O") == (1 if move == "= pass" else 2)
 
 
+def test_a_file_is_loaded_and_a_move_suggested_without_being_played(player, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("game.sgf").write_text("(;SZ[7]KM[0.5];B[dd];W[cc];B[ee])")
+    Path("cut.sgf").write_text("(;SZ[9];B[dd]")
+    dialogue = {
+        "loadsgf game.sgf": "= white",
+        "loadsgf game.sgf 3": "= black",
+        "loadsgf cut.sgf": "? cannot load file",
+        "loadsgf missing.sgf": "? cannot load file",
+        "play b C5": "? illegal move",
+        "play b H1": "? illegal move",
+    }
+    script = [*dialogue, "showboard", "reg_genmove b", "showboard", "undo", "undo", "undo"]
+    *said, before, move, after, _, second, third = answers(player, ";".join(script))
+    assert said == list(dialogue.values())
+    assert (before.count("X"), before.count("O"), move[0], after) == (1, 1, "=", before)
+    assert (second, third) == ("=", "? cannot undo")
+
+
 def test_the_clock_limits_the_search(player, monkeypatch):
     engine, search, simulations = Engine(player, resign=True), player.search, []
     monkeypatch.setattr(player, "search", lambda states, count: simulations.append(count) or search(states, count))

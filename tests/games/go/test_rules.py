@@ -142,3 +142,39 @@ def test_a_broken_file_is_named(tmp_path, text, message):
     (tmp_path / "bad.sgf").write_text(text)
     with pytest.raises(cd.InputError, match=rf"bad\.sgf.*{message}"):
         read_games(cd.games.Go(), tmp_path / "bad.sgf")
+
+
+def test_broken_games_do_not_stop_a_collection(tmp_path):
+    (tmp_path / "a.sgf").write_text("(;SZ[9];B[ee];W[ee])(;SZ[9];B[cc])")
+    (tmp_path / "b.sgf").write_text("(;SZ[9];B[ee]")
+    (tmp_path / "c.sgf").write_text("(;SZ[9];B[dd])")
+    game = cd.games.Go()
+    with pytest.warns(UserWarning, match=r"left out: 2, beside 2 read.*a\.sgf, game 1: White may not play E5"):
+        assert [game.write(turns[-1].move) for turns in read_games(game, tmp_path)] == ["C7", "D6"]
+
+
+@pytest.mark.parametrize(
+    ("properties", "komi"),
+    [
+        ("KM[375]AP[GNU Go:3.8]AP[foxwq]", 7.5),
+        ("KM[325]AP[foxwq]", 6.5),
+        ("KM[650]", 6.5),
+        ("KM[3.75]", 7.5),
+        ("KM[6.75]", 6.5),
+        ("KM[6,5]", 6.5),
+        ("KM[-60.5]", -60.5),
+        ("KM[]HA[0]", 7.5),
+        ("HA[2]AB[cg][gc]", 0.5),
+    ],
+)
+def test_the_komi_is_read_as_servers_write_it(tmp_path, properties, komi):
+    """Fox's values and the Chinese count in stones mean what they do in KataGo's reader."""
+    (tmp_path / "game.sgf").write_text(f"(;SZ[9]{properties};W[ee])")
+    assert rules.header(cd.games.Go().read(str(tmp_path / "game.sgf")))[rules.KOMI] == 2 * komi
+
+
+@pytest.mark.parametrize(("result", "finished"), [("W+T", False), ("W+Forfeit", False), ("Void", False), ("W+", True)])
+def test_a_result_that_the_board_did_not_decide_is_not_learned(tmp_path, result, finished):
+    (tmp_path / "game.sgf").write_text(f"(;SZ[9]RE[{result}];B[ee];W[];B[])")
+    ((*_, last),) = read_games(game := cd.games.Go(), tmp_path)
+    assert game.unfinished(last.move[None])[0] != finished

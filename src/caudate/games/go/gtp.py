@@ -12,10 +12,18 @@ import numpy as np
 
 import caudate
 from caudate.core.errors import InputError
-from caudate.games.go import endings, rules
+from caudate.games.go import endings, rules, sgf
 from caudate.games.go.game import Go
-from caudate.games.go.notation import diagram, handicap_points, played, read_point, write_point, write_score
-from caudate.games.go.rules import BLACK, COLOUR, KOMI, MAX_SIZE, MIN_SIZE, TURN, WHITE, header, points
+from caudate.games.go.notation import (
+    diagram,
+    handicap_points,
+    nearest_komi,
+    played,
+    read_point,
+    write_point,
+    write_score,
+)
+from caudate.games.go.rules import BLACK, COLOUR, KOMI, MAX_SIZE, MIN_SIZE, SIZE, TURN, WHITE, header, points
 from caudate.games.search.player import SearchPlayer
 
 _COLOURS = {"b": BLACK, "black": BLACK, "w": WHITE, "white": WHITE}
@@ -101,8 +109,7 @@ class Engine:
     def gtp_komi(self, komi: str) -> None:
         if not abs(_number(komi)) <= MAX_SIZE**2:
             raise InputError("syntax error")
-        # Areas are whole numbers, so a komi of 6.75 has the winners of 6.5.
-        self.komi = (math.floor(_number(komi)) + math.ceil(_number(komi))) / 2
+        self.komi = nearest_komi(_number(komi))
         for state in self._states:
             header(state)[KOMI] = 2 * self.komi
 
@@ -141,6 +148,24 @@ class Engine:
 
     def gtp_kgs_genmove_cleanup(self, colour: str) -> str:
         return self._generate(colour, play_out=True)
+
+    def gtp_loadsgf(self, file: str, move: str | None = None) -> str:
+        """Go to the position before that move, or to the end. The answer is the colour to play, as GNU Go's is."""
+        count = None if move is None else max(1, _whole(move))
+        try:
+            states = sgf.main_line(file, self.komi)[:count]
+        except InputError:
+            raise InputError("cannot load file") from None
+        size, komi, turn = header(states[-1])[[SIZE, KOMI, TURN]].tolist()
+        self.gtp_boardsize(str(size))
+        self._states, self.komi = states, komi / 2
+        return "black" if turn == BLACK else "white"
+
+    def gtp_reg_genmove(self, colour: str) -> str:
+        before = list(self._states), dict(self._hopeless), dict(self._clocks)
+        move = self.gtp_genmove(colour)
+        self._states, self._hopeless, self._clocks = before
+        return move
 
     def gtp_undo(self) -> None:
         if len(self._states) == 1:

@@ -1,5 +1,6 @@
 """Points, scores and boards as text, as the Go Text Protocol writes them, and moves checked for legality."""
 
+import math
 import re
 
 import numpy as np
@@ -27,6 +28,11 @@ def write_point(size: int, action: int) -> str:
 def write_score(lead: float) -> str:
     """Black's lead, as in B+3.5."""
     return f"{'B' if lead > 0 else 'W'}+{abs(lead):g}" if lead else "0"
+
+
+def nearest_komi(komi: float) -> float:
+    """The whole number or half with the same winners. Areas are whole numbers, so 6.75 has those of 6.5."""
+    return (math.floor(komi) + math.ceil(komi)) / 2
 
 
 def diagram(state: np.ndarray) -> str:

@@ -3,16 +3,18 @@
 import contextlib
 import os
 import re
+import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 from sgfmill import sgf, sgf_grammar
 
+from caudate.core.checks import check_count, check_number
 from caudate.core.errors import InputError
 from caudate.core.files import check_readable, replacing, user_path
 from caudate.games.go import rules
-from caudate.games.go.notation import colour_letter, played, resigned, write_score
+from caudate.games.go.notation import colour_letter, nearest_komi, played, resigned, write_score
 from caudate.games.go.rules import BLACK, KOMI, LEAD, PASSES, RESIGNED, SIZE, TURN, WHITE, header
 from caudate.games.records import Turn
 
@@ -22,27 +24,40 @@ _COLOURS = {"b": BLACK, "w": WHITE}
 def read_games(source: str | os.PathLike[str], size: int, komi: float) -> list[list[Turn]]:
     """The main line of each game of this size, in a file or in all the .sgf files under a folder.
 
-    A game whose recorded result is not the count of its last board ends as if the loser had resigned.
+    Broken games are left out, with one warning. A game whose recorded result is not the count of its last board ends as
+    if the loser had resigned.
     """
     path, records = user_path(source), []
+    faults: list[InputError] = []
     files = sorted(each for each in path.rglob("*") if each.suffix.lower() == ".sgf") if path.is_dir() else [path]
     for file in files:
-        for number, game in enumerate(_parse(file), 1):
-            with _naming(f"{file}, game {number}"):
-                if game.get_size() == size and (turns := _replay(game, komi)[0]):
-                    records.append([*turns[:-1], turns[-1]._replace(move=_judged(game, turns[-1].move))])
+        with _collecting(faults):
+            for number, game in enumerate(_parse(file), 1):
+                with _collecting(faults), _naming(f"{file}, game {number}"):
+                    if game.get_size() == size and (turns := _replay(game, komi)[0]):
+                        records.append([*turns[:-1], turns[-1]._replace(move=_judged(game, turns[-1].move))])
     if not records:
-        raise InputError(f"{path} holds no games on {size} x {size}")
+        raise faults[0] if faults else InputError(f"{path} holds no games on {size} x {size}")
+    if faults:
+        message = f"broken games or files left out: {len(faults):,}, beside {len(records):,} read. First {faults[0]}"
+        warnings.warn(message, stacklevel=1)
     return records
 
 
 def last_position(file: str, size: int, komi: float) -> np.ndarray:
     """The end of the main line of a file's first game."""
+    state = main_line(file, komi)[-1]
+    if (found := header(state)[SIZE]) != size:
+        raise InputError(f"{file} is not on {size} x {size}; name the game as go:size={found}")
+    return state
+
+
+def main_line(file: str, komi: float) -> list[np.ndarray]:
+    """The state before each move of a file's first game, and then the last. `komi` serves if the file has none."""
     game = _parse(user_path(file))[0]
-    if game.get_size() != size:
-        raise InputError(f"{file} is not on {size} x {size}; name the game as go:size={game.get_size()}")
     with _naming(file):
-        return _replay(game, komi)[1]
+        turns, last = _replay(game, komi)
+    return [*(turn.state for turn in turns), last]
 
 
 def write_games(records: Iterable[tuple[list[Turn], str, str]], handicap: int, path: Path) -> None:
@@ -72,6 +87,14 @@ def game_record(state: np.ndarray, handicap: int, black: str, white: str) -> sgf
 
 
 @contextlib.contextmanager
+def _collecting(faults: list[InputError]) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        faults.append(error)
+
+
+@contextlib.contextmanager
 def _naming(place: object) -> Iterator[None]:
     try:
         yield
@@ -93,11 +116,7 @@ def _replay(game: sgf.Sgf_game, komi: float) -> tuple[list[Turn], np.ndarray]:
     size, turns = game.get_size(), []
     if game.root.has_property("GM") and game.root.get("GM") != 1:
         raise InputError("it is not a game of Go")
-    if game.root.has_property("KM") and game.root.get_raw("KM").strip():
-        komi = game.get_komi()
-    if not abs(komi) <= rules.MAX_SIZE**2:
-        raise InputError(f"a komi of {komi:g} is more than a board holds")
-    state = rules.empty_board(size, komi)
+    state = rules.empty_board(check_count("size", size, rules.MIN_SIZE, rules.MAX_SIZE), _komi(game.root, komi))
     for node in game.get_main_sequence():
         black, white, cleared = node.get_setup_stones()
         if cleared:
@@ -117,9 +136,31 @@ def _replay(game: sgf.Sgf_game, komi: float) -> tuple[list[Turn], np.ndarray]:
     return turns, state
 
 
+def _komi(root: sgf.Node, default: float) -> float:
+    """Fox writes hundredths, and Chinese records count stones, each worth two points: 375 and 3.75 both mean 7.5."""
+    if not (text := _text(root, "KM")):
+        return 0.5 if _text(root, "HA") not in ("", "0") else default
+    if not re.fullmatch(r"[-+]?[0-9]*[.,]?[0-9]+", text):
+        raise InputError(f"the komi {text!r} is not a number")
+    komi = float(text.replace(",", "."))
+    if abs(komi) > rules.MAX_SIZE**2 or (abs(komi) >= 50 and "FOXWQ" in _text(root, "AP")):
+        komi /= 50 if 200 < abs(komi) < 400 else 100
+    elif abs(komi) < 4 and komi % 0.5 == 0.25:
+        komi *= 2
+    return nearest_komi(check_number("the komi", komi, -(rules.MAX_SIZE**2), rules.MAX_SIZE**2))
+
+
+def _text(root: sgf.Node, name: str) -> str:
+    return b" ".join(root.get_raw_list(name)).decode("latin-1").strip().upper() if root.has_property(name) else ""
+
+
 def _judged(game: sgf.Sgf_game, state: np.ndarray) -> np.ndarray:
-    recorded = game.root.get("RE").upper() if game.root.has_property("RE") else ""
+    """A game that the clock or a forfeit decided, or that has no winner against the count, is left unfinished."""
+    recorded = re.sub(r"\.0+$|(?<=\.5)0+$", "", _text(game.root, "RE")).replace("DRAW", "0")
     counted = write_score(header(state)[LEAD] / 2) if header(state)[PASSES] >= 2 else None
-    if recorded[:2] in ("B+", "W+") and re.sub(r"\.0+$|(?<=\.5)0+$", "", recorded) != counted:
+    if recorded in ("", counted):
+        return state
+    if re.match(r"[BW]\+(?![TF])", recorded):
         return resigned(state, -_COLOURS[recorded[0].lower()])
+    header(state := state.copy())[PASSES] = 0
     return state
