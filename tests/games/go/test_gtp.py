@@ -119,7 +119,13 @@ def test_an_engine_that_resigns_or_moves_illegally_loses(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("command", "message"), [("no-such-engine", "cannot be started"), (f'"{sys.executable}" -V', "which is not GTP")]
+    ("command", "message"),
+    [
+        ("no-such-engine", "cannot be started"),
+        ("", "give the engine's command"),
+        (f'"{sys.executable}" -V', "which is not GTP"),
+        (f'"{sys.executable}" -c "import weights"', "stopped.*last said.*No module named"),
+    ],
 )
 def test_a_program_that_is_no_engine_is_refused(command, message):
     with pytest.raises(cd.InputError, match=message):

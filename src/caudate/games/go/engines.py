@@ -3,6 +3,7 @@
 import contextlib
 import shlex
 import subprocess
+import tempfile
 import threading
 import warnings
 import weakref
@@ -30,16 +31,18 @@ class _Process:
         self._command = command
         self.moves: list[tuple[int, int]] = []
         self.komi: float | None = None
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115  A pipe that nobody reads would fill up.
+        weakref.finalize(self, self._errors.close)
         try:
             self._process = subprocess.Popen(
                 command if WINDOWS else shlex.split(command),
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
+                stderr=self._errors,
                 encoding="utf-8",
                 errors="replace",
             )
-        except (OSError, ValueError, IndexError) as error:
+        except (OSError, ValueError) as error:
             raise InputError(f"the engine {command!r} cannot be started: {error}") from None
         weakref.finalize(self, _stop, self._process)
         self.cleans_up = self.ask("known_command kgs-genmove_cleanup") == "true"
@@ -51,11 +54,16 @@ class _Process:
         first = next((line for line in process.stdout if line.strip()), "")
         if not first.startswith(("=", "?")):
             did = f"answered {first.strip()!r}, which is not GTP" if first else "stopped"
-            raise InputError(f"the engine {self._command!r} {did}, when asked {command!r}")
+            raise InputError(f"the engine {self._command!r} {did}, when asked {command!r}{self._last_error()}")
         answer = first[1:] + "".join(iter(lambda: process.stdout.readline().strip(), ""))
         if first[0] == "?":
             raise InputError(f"the engine {self._command!r} refused {command!r}: {answer.strip()}")
         return answer.strip()
+
+    def _last_error(self) -> str:
+        self._errors.seek(0)
+        lines = self._errors.read().decode(errors="replace").strip().splitlines()
+        return f"; it last said {lines[-1][:200]!r}" if lines else ""
 
     def has_begun(self, moves: list[tuple[int, int]], komi: float) -> bool:
         return self.komi == komi and self.moves == moves[: len(self.moves)]
@@ -93,6 +101,8 @@ class EnginePlayer(Player):
     def __init__(self, game: Game, command: str) -> None:
         if not isinstance(game, Go):
             raise InputError(f"a GTP engine plays go, not {game.name}")
+        if not command.strip():
+            raise InputError('give the engine\'s command after gtp:, as in "gtp:gnugo --mode gtp"')
         super().__init__(game, f"gtp:{command}")
         self.command = command
 
