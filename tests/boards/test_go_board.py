@@ -135,6 +135,15 @@ def test_the_manuals_commands_run_and_bad_settings_get_one_line(cli, go_files, m
         assert message in cli.refuses("play", "go", "--network", *go_files, *options.split())
 
 
+def test_tic_tac_toes_board_refuses_a_network_for_search(go_files, tmp_path):
+    from caudate.games.search.network import SearchNetwork, new_tower
+
+    game, file = cd.games.load_game("tic-tac-toe"), tmp_path / "search.safetensors"
+    SearchNetwork(game, 1, 8, new_tower(game, 1, 8).arrays()).save(file, {"game": game.name})
+    with pytest.raises(cd.InputError, match="plays by tree search"):
+        start(game.name, [file])
+
+
 def click_point(board, point, size, touch=False, wait=True):
     column, row = "ABCDEFGHJKLMNOPQRST".index(point[0]), size - int(point[1:])
     board.window.stroke([board.place(".lines", column / (size - 1), row / (size - 1))], touch)

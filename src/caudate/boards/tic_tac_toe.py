@@ -65,5 +65,7 @@ class TicTacToeMatch(Match):
     opponents = ("network", "random", "minimax")
 
     def _begin(self, trained: Any, first: bool) -> MatchTurn:
+        if not isinstance(trained, ExpectimaxPlayer):
+            raise InputError(f"{trained.name} plays by tree search, which this board does not; use hint or duel")
         self.game, self.player = trained.game, ExpectimaxPlayer(trained.evaluator, self.settings.plies)
         return TicTacToeTurn(self, self.game.read_unfinished(self.settings.position or "." * 9), first)
