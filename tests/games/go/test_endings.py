@@ -67,6 +67,13 @@ def test_a_player_passes_only_with_nothing_to_gain(komi, moves, columns, passes)
     assert reply(game, columns, moves) == ("pass" if passes else "A1")
 
 
+def test_the_search_knows_of_a_pass_when_passing_too_would_lose_as_the_board_stands():
+    game, seen = cd.games.Go(5, 0.5), []
+    state = game.read(f"{WALLS} W A5 W pass")
+    choose(expecting(game, [1, 1, 1, -1, -1]), state, lambda searched: seen.append(searched) or (1, 0.0))
+    np.testing.assert_array_equal(seen, [state])
+
+
 def test_dead_stones_are_left_only_by_a_trusting_pass_that_ends_the_game():
     game, columns = cd.games.Go(5, 0.5), [1, 1, 1, -1, -1]
     assert reply(game, columns, f"{WALLS} pass A5", trusting=True) == "A1"

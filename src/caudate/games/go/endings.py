@@ -85,7 +85,7 @@ def choose(
     neutral = (count.owners == 0).sum()
     if may_pass and settled.all() and neutral <= (header(state)[SIZE] if result > 0 and passed else 0):
         return passing, False
-    action, value = search(_without_passes(state))
+    action, value = search(_without_passes(state) if may_pass else state)
     # Where a seki or a doubt remains, the search would go on filling territory, since to it that costs nothing.
     idle = action < passing and count.owners[action] != 0 and settled[action]
     waiting = all(theirs == passing for _, theirs in rules.history(state)[::-2][:_PATIENCE])

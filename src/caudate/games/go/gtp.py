@@ -61,6 +61,7 @@ class Engine:
         self.size, self.komi = player.game.size, player.game.komi  # type: ignore[attr-defined]
         self._commands = {name[4:].replace("kgs_", "kgs-"): name for name in dir(self) if name.startswith("gtp_")}
         self._main_time, self._overtime = math.inf, _Clock(0, 0)
+        self._clocks: dict[int, _Clock] = {}
         self.gtp_clear_board()
         player.search(self._states[-1][None], 1)  # Compiling must not happen on the clock.
         self._rate = math.nan
