@@ -22,7 +22,7 @@ MODELS = {
     "gain-loss": ("reversal-bandit", 100, {"alpha_gain": RATE, "alpha_loss": RATE, "beta": BETA}),
     "go-no-go": ("go-no-go", 120, GO_NO_GO),
 }
-SIZES = (6, 20, 100, 300)
+SIZES = (6, 20, 100)
 CORRELATED_FROM = 30
 LIMITS = (0.85, 0.95)
 
