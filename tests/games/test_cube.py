@@ -256,4 +256,4 @@ def test_the_interval_of_matches_is_a_range_of_probabilities():
     settings = {"first": "A", "second": "B", "game": "backgammon", "remove_luck": False, "match": 5}
     for last, words in [(1, "15.8% to 100.0%"), (-1, "0.0% to 100.0%")]:
         points = np.array([[1, 1], [1, last]])
-        assert words in Duel(settings, points, points).summary()
+        assert words in Duel(settings, points, points, 1).summary()

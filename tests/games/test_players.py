@@ -1,3 +1,4 @@
+import dataclasses
 import re
 from pathlib import Path
 
@@ -172,3 +173,11 @@ def test_the_manuals_python_runs():
     names = {}
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert names["training"].games == 5000
+
+
+def test_an_interval_stays_within_what_a_game_can_be_worth():
+    """With 2 pairs of 2 won, Clopper and Pearson's 95% interval starts at 15.8%."""
+    duel = cd.games.duel("tic-tac-toe", "minimax", "random", games=4)
+    won, split = (np.array(points) for points in ([[1, 1], [1, 1]], [[1, 1], [1, -1]]))
+    assert dataclasses.replace(duel, points=won, scores=won).interval == pytest.approx((2 * 0.158 - 1, 1), abs=1e-3)
+    assert dataclasses.replace(duel, points=split, scores=split).interval == (-1, 1)

@@ -171,7 +171,8 @@ def duel(
     if stakes is not None:
         settings |= {"cube": True, "match": match and length, "jacoby": stakes.jacoby, "beavers": stakes.beavers}
     points, luck = np.concatenate([part.points for part in parts]), np.concatenate([part.luck for part in parts])
-    return Duel(settings | {"remove_luck": remove_luck}, points, points - luck)
+    limit = 1 if length else np.inf if stakes else max(map(abs, game.outcomes))
+    return Duel(settings | {"remove_luck": remove_luck}, points, points - luck, limit)
 
 
 def _write_matches(
@@ -199,6 +200,8 @@ class Duel(Result):
     settings: Mapping[str, Any]
     points: np.ndarray
     scores: np.ndarray
+    limit: float
+    """The most points that a game can be worth."""
 
     @property
     def points_per_game(self) -> float:
@@ -211,16 +214,15 @@ class Duel(Result):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% confidence interval, by Student's t; if one side won every match, the binomial one over pairs."""
+        """The 95% confidence interval, by Student's t; if one side won every point, the binomial one over pairs."""
         from scipy.special import stdtrit
 
         mean, pairs = self.points_per_game, len(self.scores)
         half = float(stdtrit(pairs - 1, 0.975)) * self.standard_error
-        if not self.settings.get("match"):
-            return mean - half, mean + half
-        if abs(mean) == 1:
-            half = 2 * (1 - 0.025 ** (1 / pairs))
-        return max(-1, min(mean - half, 1)), min(1, max(mean + half, -1))
+        if abs(mean) == self.limit:
+            half = 2 * self.limit * (1 - 0.025 ** (1 / pairs))
+        low, high = np.clip([mean - half, mean + half], -self.limit, self.limit).tolist()
+        return low, high
 
     def summary(self) -> str:
         low, high = self.interval
