@@ -135,11 +135,14 @@ def passing_zero():
 
 def minatar():
     torch.set_num_threads(1)
-    for network in ("dueling", "convolutional"):
+    for changes in ({}, {"params": {"priority": 0}}, {"network": "convolutional"}):
         began = time.process_time()
-        training = cd.train("dqn", "gym:MinAtar/Breakout-v1", steps=500_000, network=network, seed=FRESH, device="cpu")
+        training = cd.train("dqn", "gym:MinAtar/Breakout-v1", steps=500_000, seed=FRESH, device="cpu", **changes)
         seconds = time.process_time() - began
-        print(f"{network}, {seconds:.0f} CPU s. {cd.run_agent(training, episodes=200).sentence()}", flush=True)
+        print(
+            f"{changes or 'Defaults'}, {seconds:.0f} CPU s. {cd.run_agent(training, episodes=200).sentence()}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

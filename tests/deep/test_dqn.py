@@ -7,11 +7,12 @@ from gymnasium import spaces
 from toy_environments import Signal, Treadmill
 
 import caudate as cd
-from caudate.deep.dqn import DQN, _td_errors
+from caudate.deep.dqn import DQN
 from caudate.deep.env_factory import EnvFactory
 from caudate.deep.environment import EnvRunner
 from caudate.deep.network_factory import build_network
 from caudate.deep.replay_buffer import Batch
+from caudate.deep.td_loss import td_errors
 from caudate.networks.training import Budget
 
 QUICK = {"hidden": 16, "warm_up": 50, "update_every": 1, "batch": 16, "target_every": 20, "alpha": 0.01}
@@ -70,10 +71,11 @@ def test_double_q_picks_with_one_network_and_evaluates_with_the_other():
     """By hand: δ = 1 + 0.5 × 2 - 0.5, from the target's 2 at the picked action and not its best, 9."""
     q, next_q_target, next_q, errors = np.float32([[[0.5, 3]], [[9, 2]], [[0, 1]], [[7, 7]]])
     unused = np.zeros((1, 1), np.uint8)
-    batch = Batch(unused, np.int32([0]), np.float32([1]), np.float32([0.5]), unused, np.array([False]))
-    _td_errors(q, next_q_target, next_q, errors, batch, np.inf, 0.8, np.zeros(4))
+    rewards, discounts, weights, deltas = np.float32([[1], [0.5], [1], [0]])
+    batch = Batch(unused, np.int32([0]), rewards, discounts, unused, np.array([False]), weights, deltas)
+    td_errors(q, next_q_target, next_q, errors, batch, np.inf, 0.8, np.zeros(4))
     assert errors.tolist() == [[1.5, 0]]
-    _td_errors(q, next_q_target, next_q_target, errors, batch, 4.0, 0.8, np.zeros(4))
+    td_errors(q, next_q_target, next_q_target, errors, batch, 4.0, 0.8, np.zeros(4))
     assert errors.tolist() == [[4, 0]]  # δ = 5, clipped to 4.
 
 

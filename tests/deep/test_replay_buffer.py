@@ -35,11 +35,27 @@ def test_draws_are_the_transitions_that_a_plain_list_holds(stack, n_steps, capac
             expected[seen[step]] = (step, summed @ gamma ** np.arange(len(summed)), discount, seen[stop])
 
     batch = buffer.sample(n_steps, gamma)
-    drawn = [(tuple(now), (*rest, tuple(later))) for now, *rest, later, _ in zip(*batch, strict=True)]
+    drawn = [(tuple(now), (*rest, tuple(later))) for now, *rest, later in zip(*batch[:5], strict=True)]
     assert all(expected[now] == transition for now, transition in drawn)
     kept = {now for now, _ in drawn}
     assert kept == {now for stored in by_ring for now in stored[-len(kept.intersection(stored)) :]}
     assert len(kept) == len(expected) if capacity == 200 else 5 < len(kept) < rings * capacity
+
+
+def test_steps_are_replayed_in_proportion_to_their_priorities():
+    """Schaul et al.'s P(i) ∝ |δ|^α and w ∝ P(i)^-β, both powers being 1/2, for errors between the floor and 1."""
+    errors, encoder = np.array([0, 0.04, 0.25, 1, 7, 0.01]), ObservationEncoder("vector", (1,), (1,))
+    buffer, again = (ReplayBuffer(encoder, 20, 40_000, streams(0, "", 1)[0]) for _ in range(2))
+    buffer.begin(np.zeros(1))
+    for step in range(6):
+        buffer.add(step, 0, np.zeros(1), False)
+    buffer.prioritise(errors[buffer.sample(1, 0.5).actions], 0.5)
+    buffer.add(6, 0, np.zeros(1), False)
+    again.restore(buffer.state())
+    batch, priorities = again.sample(1, 0.5), np.sqrt([0.005, 0.04, 0.25, 1, 1, 0.01, 1])
+    np.testing.assert_allclose(np.bincount(batch.actions) / 40_000, priorities / priorities.sum(), atol=0.007)
+    weights = priorities[batch.actions] ** -0.5
+    np.testing.assert_allclose(batch.weights, weights / weights.mean(), rtol=1e-5)
 
 
 def test_a_full_buffer_is_saved_and_restored_without_a_copy(tmp_path):

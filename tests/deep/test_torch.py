@@ -1,3 +1,5 @@
+import functools
+
 import gymnasium
 import numpy as np
 import pytest
@@ -70,6 +72,24 @@ def test_images_get_a_convolutional_network_that_resumes_and_loads(device, tmp_p
     assert "dueling" in whole.summary()
     assert [agent.act(dot(cue)) for cue in (0, 1)] == [0, 1]
     np.testing.assert_allclose(agent.outputs(dot(0)), whole.agent.outputs(dot(0)), atol=0 if device == "cpu" else 1e-2)
+
+
+def test_the_loss_on_a_device_trains_as_the_compiled_one_does(monkeypatch):
+    """Here the CPU's own tensors stand for a GPU's. The run has an expert, priorities, Double Q and clipped errors."""
+    env, random = Signal(spaces.Box(0, 1, (6, 6, 2), bool), dot), np.random.default_rng(0)
+    images = np.array([dot(cue) for cue in random.integers(2, size=20)])
+    expert = {"observations": images, "actions": random.integers(2, size=20), "rewards": random.normal(size=20)}
+    expert |= {"next_observations": images[::-1], "terminated": random.random(20) < 0.5}
+    params = QUICK | {"priority": 0.5, "huber": 0.3, "imitation": 5, "alpha": 0.001}
+    monkeypatch.setattr("caudate.deep.torch_network.fast_float", lambda device: torch.float32)
+    train = functools.partial(cd.train, "dqn", env, params=params, steps=16, check_every=16, expert=expert)
+    compiled = train(device="cpu")
+    monkeypatch.setattr("caudate.deep.torch_network.TorchNetwork._native", lambda self, tensor: tensor)
+    monkeypatch.setattr("caudate.deep.dqn.td_errors", None)
+    by_tensors = train(device="cpu")
+    np.testing.assert_allclose(by_tensors.agent.network.weights(), compiled.agent.network.weights(), atol=1e-5)
+    for name in ("prediction_error", "absolute_error"):
+        assert getattr(by_tensors.evaluations[-1], name) == pytest.approx(getattr(compiled.evaluations[-1], name), 1e-4)
 
 
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.float32])

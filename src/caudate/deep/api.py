@@ -19,7 +19,7 @@ from caudate.core.words import dashed
 from caudate.deep.algorithm import Algorithm, NetworkBuilder
 from caudate.deep.approximator import Approximator
 from caudate.deep.demonstrations import read_expert
-from caudate.deep.dqn import DQN
+from caudate.deep.dqn import DQN, EARLIER_PARAMS
 from caudate.deep.env_batch import possible_size
 from caudate.deep.env_factory import EnvFactory
 from caudate.deep.environment import EnvRunner, among_offered, seeded_generator
@@ -138,7 +138,7 @@ def _earlier_release(out: Path | None, cls: type[Algorithm], task: str) -> dict[
     if notes["agent"]["format_version"] > 2 and not settings.get("has_earlier_defaults"):
         return {}
     is_same_run = (settings["method"], settings["task"]) == (cls.name, task)
-    return settings | {"params": settings["params"] | {"envs": 1}} if is_same_run else {}
+    return settings | {"params": settings["params"] | EARLIER_PARAMS} if is_same_run else {}
 
 
 def _parameter_values(

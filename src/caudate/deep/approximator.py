@@ -23,6 +23,14 @@ class Approximator(abc.ABC):
     def outputs(self, inputs: Any, *, learning: bool = False) -> np.ndarray:
         """Returns a row of float32 for each row of `inputs`."""
 
+    def outputs_on_device(self, inputs: Any, *, learning: bool = False) -> Any:
+        """As `outputs`, but a GPU keeps them."""
+        return self.outputs(inputs, learning=learning)
+
+    def zeros(self, *shape: int) -> Any:
+        """Returns an array of the kind that `outputs_on_device` gives, which `learn` takes too."""
+        return np.zeros(shape, np.float32)
+
     def output(self, inputs: np.ndarray) -> np.ndarray:
         """Returns the outputs for one row, as when acting."""
         return self.outputs(inputs[None])[0]

@@ -1,12 +1,11 @@
-"""Deep Q-learning (Mnih et al., 2015), with Double Q (van Hasselt et al., 2016) and n-step returns."""
+"""Deep Q-learning (Mnih et al., 2015), with Double Q (van Hasselt et al., 2016), n-step returns and priorities."""
 
 import math
 from bisect import bisect
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from caudate.core.compile import kernel
 from caudate.core.compile.decorators import prepared
 from caudate.core.compile.random import streams
 from caudate.core.errors import InputError
@@ -15,7 +14,11 @@ from caudate.deep.algorithm import Algorithm, NetworkBuilder
 from caudate.deep.approximator import Approximator
 from caudate.deep.env_batch import env_batch
 from caudate.deep.environment import Trajectory, among_offered
-from caudate.deep.replay_buffer import Batch, ReplayBuffer
+from caudate.deep.replay_buffer import ReplayBuffer
+from caudate.deep.td_loss import td_errors, td_errors_on_device
+
+EARLIER_PARAMS = {"envs": 1, "priority": 0}
+"""What a checkpoint that lacks these parameters ran with."""
 
 
 class DQN(Algorithm):
@@ -33,6 +36,7 @@ class DQN(Algorithm):
     target_every = Count(500, 1, math.inf, "steps between copies to the target network")
     n_steps = Count(5, 1, 1000, "rewards summed before bootstrapping")
     double = Flag(True, "let the learning network pick the action that the target network values")
+    priority = Parameter(0, 0, 1, "steps are replayed in proportion to this power of their last |δ|")
     huber = Parameter(0, 0, math.inf, "the size at which errors are clipped (the Huber loss); 0 for no clipping")
     epsilon = Parameter(0.05, 0, 1, "probability of a random action, once it has fallen from 1")
     exploration = Parameter(0.025, 0, 1, "share of the budget over which that probability falls")
@@ -47,16 +51,16 @@ class DQN(Algorithm):
         | {"update_every": 4, "repeat": 1},
         "grid": {"hidden": 128, "alpha": 2e-3, "envs": 64, "batch": 256, "warm_up": 5000, "update_every": 64}
         | {"target_every": 2000, "n_steps": 4, "epsilon": 0.01, "exploration": 0.1, "huber": 10, "repeat": 1}
-        | {"hold": 0.5},
+        | {"hold": 0.5, "priority": 0.5},
         "screen": {"hidden": 256, "alpha": 3e-4, "envs": 16, "warm_up": 10_000, "update_every": 16, "memory": 160_000}
-        | {"target_every": 4000, "n_steps": 4, "epsilon": 0.01, "huber": 1, "hold": 0.3, "exploration": 0.05}
-        | {"repeat": 1},
+        | {"target_every": 4000, "n_steps": 4, "epsilon": 0.01, "huber": 1, "hold": 0.6, "exploration": 0.04}
+        | {"repeat": 1, "double": False, "priority": 0.5},
     }
     presets = {
         # RL Baselines3 Zoo's settings for CartPole (Raffin, 2020).
         "rl-zoo": {"hidden": (256, 256), "alpha": 2.3e-3, "hold": 1, "batch": 64, "memory": 100_000, "warm_up": 1000}
         | {"update_every": 256, "replays": 128, "target_every": 10, "n_steps": 1, "double": False, "huber": 1}
-        | {"epsilon": 0.04, "exploration": 0.16, "repeat": 1, "standardise": False, "envs": 1},
+        | {"epsilon": 0.04, "exploration": 0.16, "repeat": 1, "standardise": False, "envs": 1, "priority": 0},
     }
 
     def prepare(self, build: NetworkBuilder, expert: Sequence[Trajectory]) -> None:
@@ -71,9 +75,11 @@ class DQN(Algorithm):
         self.buffer, self.env_batch = self._empty_buffer(), env_batch(runner, self.envs)
         self.network = build(self.hidden, runner.actions.size, "actor")
         self.target, self._has_expert = self.network.clone(), bool(expert)
-        scratch = np.zeros((4, self.batch, runner.actions.size), np.float32)
+        scratch = self.network.zeros(4, self.batch, runner.actions.size)
         self._q, self._next_q_target, self._next_q, self._errors = scratch
-        self._td_errors = prepared(_td_errors, *scratch, self.buffer.batch, 0.0, 0.0, self.error_sums)
+        self._td_errors: Callable[..., None] = td_errors_on_device
+        if isinstance(scratch, np.ndarray):
+            self._td_errors = prepared(td_errors, *scratch, self.buffer.batch, 0.0, 0.0, self.error_sums)
 
     def _empty_buffer(self, written: int = 0) -> ReplayBuffer:
         """It has room for `memory` frames, or for as many as the budget can give if those are fewer."""
@@ -127,16 +133,18 @@ class DQN(Algorithm):
     def _update(self, rate: float) -> None:
         batch = self.buffer.sample(self.n_steps, self.gamma)
         next_inputs = self.network.on_device(batch.next_inputs)
-        self._next_q_target[:] = self.target.outputs(next_inputs)
+        self._next_q_target[:] = self.target.outputs_on_device(next_inputs)
         if self.double:
-            self._next_q[:] = self.network.outputs(next_inputs)
-        self._q[:] = self.network.outputs(batch.inputs, learning=True)
+            self._next_q[:] = self.network.outputs_on_device(next_inputs)
+        self._q[:] = self.network.outputs_on_device(batch.inputs, learning=True)
         next_q = self._next_q if self.double else self._next_q_target
         if (withheld := self.buffer.withheld_next()) is not None:
             next_q[withheld] = -np.inf
         huber = self.huber or math.inf
         self._td_errors(self._q, self._next_q_target, next_q, self._errors, batch, huber, self.margin, self.error_sums)
         self.network.learn(self._errors, rate)
+        if self.priority:
+            self.buffer.prioritise(np.abs(batch.deltas) / self.largest_reward, self.priority)
         self.updates += 1
 
     def imitate(self, expert: Sequence[Trajectory], generator: np.random.Generator) -> None:
@@ -185,35 +193,3 @@ class _Explorer:
             self._action = int(np.flatnonzero(offered)[int(self._draw() * offered.sum())])
         self._left -= 1
         return self._action
-
-
-@kernel
-def _td_errors(
-    q: np.ndarray,
-    next_q_target: np.ndarray,
-    next_q: np.ndarray,
-    errors: np.ndarray,
-    batch: Batch,
-    huber: float,
-    margin: float,
-    error_sums: np.ndarray,
-) -> None:
-    """δ = r + γ Q_target(s', argmax Q(s', ·)) - Q(s, a), plus the margin loss for an expert's step."""
-    rows, n_actions = q.shape
-    for row in range(rows):
-        taken, best, runner_up = batch.actions[row], 0, int(batch.actions[row] == 0) % n_actions
-        for action in range(n_actions):
-            errors[row, action] = 0
-            if next_q[row, action] > next_q[row, best]:
-                best = action
-            if action != taken and q[row, action] > q[row, runner_up]:
-                runner_up = action
-        delta = batch.rewards[row] + batch.discounts[row] * next_q_target[row, best] - q[row, taken]
-        errors[row, taken] = min(max(delta, -huber), huber) / rows
-        if batch.by_expert[row] and q[row, runner_up] + margin > q[row, taken]:
-            errors[row, taken] += 1 / rows
-            errors[row, runner_up] -= 1 / rows
-        error_sums[0] += 1
-        error_sums[1] += delta
-        error_sums[2] += abs(delta)
-        error_sums[3] += abs(q[row, taken])

@@ -74,6 +74,8 @@ class Perceptron(Approximator):
         self._forward(self.network, self._work, rows)
         return self._outputs[:rows]
 
+    outputs_on_device = outputs
+
     def output(self, inputs: np.ndarray) -> np.ndarray:
         self._first_inputs[:] = inputs if self._scale == 1 else inputs * self._scale
         self._forward(self.network, self._work, 1)

@@ -1,8 +1,10 @@
 """The replay buffer (Lin, 1992): rings of frames, each stored once, from which n-step transitions are sampled.
 
 Each environment has a ring. The rings are interleaved, so that the slots in use lie together at the start.
+Prioritised replay (Schaul et al., 2016) is by rejection sampling, which needs no tree as no priority exceeds 1.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +12,12 @@ import numpy as np
 from caudate.core.checks import check_memory
 from caudate.core.compile import kernel
 from caudate.core.compile.decorators import prepared
-from caudate.core.compile.random import below
+from caudate.core.compile.random import below, uniform
 from caudate.deep.observations import ObservationEncoder
 
 # What followed the observation whose newest frame is in a slot. No action is taken from an episode's last.
 NO_ACTION, CONTINUED, ENDED = range(3)
+_SMALLEST_ERROR = 0.005  # So that every step is replayed now and then.
 
 
 class Slots(NamedTuple):
@@ -25,6 +28,7 @@ class Slots(NamedTuple):
     rewards: np.ndarray
     outcomes: np.ndarray
     by_expert: np.ndarray
+    priorities: np.ndarray
 
 
 class Batch(NamedTuple):
@@ -36,6 +40,10 @@ class Batch(NamedTuple):
     discounts: np.ndarray
     next_inputs: np.ndarray
     by_expert: np.ndarray
+    weights: np.ndarray
+    """Each step's importance weight, with a mean of 1. It makes up for half of its priority, on a log scale."""
+    deltas: np.ndarray
+    """Each step's prediction error, which the loss fills in."""
 
 
 class ReplayBuffer:
@@ -46,19 +54,21 @@ class ReplayBuffer:
         self._stack, self._frame_size, self._rings = encoder.stack, encoder.size // encoder.stack, rings
         self.capacity, capacity = rings * (capacity + 2 * encoder.stack), rings * capacity
         frame_bytes = self._frame_size * np.dtype(encoder.dtype).itemsize
-        check_memory(f"a replay buffer of {capacity:,} steps", capacity * (frame_bytes + 10), "lower memory")
+        check_memory(f"a replay buffer of {capacity:,} steps", capacity * (frame_bytes + 14), "lower memory")
         check_memory(f"a batch of {batch:,}", 10 * batch * encoder.size, "lower batch")
-        columns = (np.zeros(self.capacity, kind) for kind in (np.int32, np.float32, np.int8, bool))
+        columns = (np.zeros(self.capacity, kind) for kind in (np.int32, np.float32, np.int8, bool, np.float32))
         self.slots = Slots(np.zeros((self.capacity, self._frame_size), encoder.dtype), *columns)
         inputs, next_inputs = np.zeros((2, batch, encoder.size), encoder.dtype)
-        rewards, discounts = np.zeros((2, batch), np.float32)
-        self.batch = Batch(inputs, np.zeros(batch, np.int32), rewards, discounts, next_inputs, np.zeros(batch, bool))
+        rewards, discounts, weights, deltas = np.zeros((4, batch), np.float32)
+        actions, by_expert = np.zeros(batch, np.int32), np.zeros(batch, bool)
+        self.batch = Batch(inputs, actions, rewards, discounts, next_inputs, by_expert, weights, deltas)
         self.written, self._filled, self.stream = [0] * rings, 0, stream
         self._withheld: np.ndarray | None = None
         """For each frame, the actions that are not offered. It is made when the first mask comes."""
-        self._next_slots = np.zeros(batch, np.int64)
+        self._sampled = np.zeros((2, batch), np.int64)
+        """The slots of the last batch's `inputs`, and of its `next_inputs`."""
         self._bind()
-        self._sample = prepared(_sample, *self._raw, 1, 1, 1, 0.0, stream, self._next_slots)
+        self._sample = prepared(_sample, *self._raw, 1, 1, 1, 0.0, stream, self._sampled)
 
     def _bind(self) -> None:
         """The kernel copies bytes, whatever they stand for."""
@@ -79,7 +89,7 @@ class ReplayBuffer:
         """Store a step from the observation that was stored last."""
         slots, slot = self.slots, self._newest(ring)
         slots.actions[slot], slots.rewards[slot], slots.by_expert[slot] = action, reward, by_expert
-        slots.outcomes[slot] = ENDED if ended else CONTINUED
+        slots.outcomes[slot], slots.priorities[slot] = ENDED if ended else CONTINUED, 1
         self._write(inputs[-self._frame_size :], ring)
 
     def restrict(self, offered: np.ndarray, ring: int = 0) -> None:
@@ -90,7 +100,7 @@ class ReplayBuffer:
 
     def withheld_next(self) -> np.ndarray | None:
         """For the last batch, the actions that are not offered at `next_inputs`; None if there are no masks."""
-        return None if self._withheld is None else self._withheld[self._next_slots]
+        return None if self._withheld is None else self._withheld[self._sampled[1]]
 
     def _newest(self, ring: int) -> int:
         return ((self.written[ring] - 1) * self._rings + ring) % self.capacity
@@ -107,9 +117,13 @@ class ReplayBuffer:
             self._filled = slot - ring + self._rings
 
     def sample(self, n_steps: int, gamma: float) -> Batch:
-        """Sample uniformly from the stored steps, of which there must be one. The next call overwrites the batch."""
-        self._sample(*self._raw, self._filled, self._rings, n_steps, gamma, self.stream, self._next_slots)
+        """Sample the stored steps, of which there must be one, by priority. The next call overwrites the batch."""
+        self._sample(*self._raw, self._filled, self._rings, n_steps, gamma, self.stream, self._sampled)
         return self.batch
+
+    def prioritise(self, errors: np.ndarray, power: float) -> None:
+        """Set the last batch's priorities from the sizes of its errors, where 1 is large. A new step's is 1."""
+        self.slots.priorities[self._sampled[0]] = np.fmin(np.fmax(errors, _SMALLEST_ERROR), 1) ** power
 
     def state(self) -> dict[str, np.ndarray]:
         """Returns views, and no copies."""
@@ -120,6 +134,7 @@ class ReplayBuffer:
     def restore(self, state: dict[str, np.ndarray]) -> None:
         self.written, self.stream[:] = state["written"].tolist(), state["stream"]
         self._filled = len(state["frames"])
+        state = {"priorities": np.ones(self._filled, np.float32)} | state  # Version 1 has none.
         if self._filled == self.capacity:  # Taken over, since a copy would double the memory in use.
             self.slots = Slots(*(state[name] for name in Slots._fields))
             self._bind()
@@ -140,13 +155,14 @@ def _sample(
     n_steps: int,
     gamma: float,
     stream: np.ndarray,
-    next_slots: np.ndarray,
+    sampled: np.ndarray,
 ) -> None:
     capacity, width = slots.frames.shape
     stack = batch.inputs.shape[1] // width
+    priorities, total_weight = slots.priorities, 0.0
     for row in range(len(batch.actions)):
         first = below(stream, filled)
-        while slots.outcomes[first] == NO_ACTION:
+        while slots.outcomes[first] == NO_ACTION or (priorities[first] < 1 and priorities[first] < uniform(stream)):
             first = below(stream, filled)
         slot, total_reward, discount = first, 0.0, 1.0
         for _ in range(n_steps):
@@ -156,10 +172,15 @@ def _sample(
             if slots.outcomes[slot] == NO_ACTION:
                 break
         batch.actions[row], batch.by_expert[row] = slots.actions[first], slots.by_expert[first]
-        batch.rewards[row], batch.discounts[row], next_slots[row] = total_reward, discount, slot
+        batch.rewards[row], batch.discounts[row] = total_reward, discount
+        sampled[0, row], sampled[1, row] = first, slot
+        batch.weights[row] = 1 / math.sqrt(priorities[first])
+        total_weight += batch.weights[row]
         for depth in range(stack):
             back = (stack - 1 - depth) * rings  # A negative index counts from the ring's end.
             frame, next_frame = slots.frames[first - back], slots.frames[slot - back]
             inputs, next_inputs = batch.inputs[row, depth * width :], batch.next_inputs[row, depth * width :]
             for byte in range(width):
                 inputs[byte], next_inputs[byte] = frame[byte], next_frame[byte]
+    for row in range(len(batch.actions)):
+        batch.weights[row] *= len(batch.actions) / total_weight

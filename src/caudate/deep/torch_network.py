@@ -74,6 +74,18 @@ class TorchNetwork(Approximator):
             self.module.set_background(torch.from_numpy(inputs.reshape(-1, *self._encoder.shape)))
 
     def outputs(self, inputs: Any, *, learning: bool = False) -> np.ndarray:
+        return self._forward(inputs, learning).numpy(force=True)
+
+    def outputs_on_device(self, inputs: Any, *, learning: bool = False) -> Any:
+        return self._native(self._forward(inputs, learning))
+
+    def zeros(self, *shape: int) -> Any:
+        return self._native(torch.zeros(shape, dtype=torch.float32, device=self.device))
+
+    def _native(self, tensor: torch.Tensor) -> Any:
+        return tensor.numpy() if tensor.is_cpu else tensor
+
+    def _forward(self, inputs: Any, learning: bool) -> torch.Tensor:
         if isinstance(inputs, np.ndarray):
             batch = self.on_device(inputs)
         else:  # A user's module may change its inputs in place.
@@ -82,7 +94,7 @@ class TorchNetwork(Approximator):
             self.module.train(learning)
         with torch.set_grad_enabled(learning):
             self._last_outputs = self.module(batch)
-        return self._last_outputs.numpy(force=True)
+        return self._last_outputs.detach()
 
     def learn(self, errors: np.ndarray, rate: float) -> None:
         self._last_outputs.backward(torch.as_tensor(errors, dtype=torch.float32).to(self.device))

@@ -14,6 +14,7 @@ from caudate.core.export import jsonable
 from caudate.deep import atari
 from caudate.deep.agent import Agent, arrays_under
 from caudate.deep.algorithm import Algorithm
+from caudate.deep.dqn import EARLIER_PARAMS
 from caudate.deep.environment import Trajectory, seeded_generator
 from caudate.deep.evaluation.periodic import Evaluation, PolicyEvaluation
 from caudate.deep.evaluation.result import measure_performance
@@ -105,7 +106,7 @@ class AgentTrainer(Trainer[Evaluation]):
     def restore(self, contents: Contents) -> None:
         perceptron, notes, arrays = contents
         params = jsonable(self.settings["params"])
-        check_same({"envs": 1} | notes["settings"]["params"], params, params)  # Earlier versions stepped only one.
+        check_same(EARLIER_PARAMS | notes["settings"]["params"], params, params)
         if len(arrays["network.weights"]) != len(self.algorithm.network.weights()):
             raise InputError("a network of another size")
         if (wrappers := notes["settings"].get("wrappers")) not in (None, self.settings["wrappers"]):
