@@ -7,6 +7,7 @@ so that it goes on after a stop. `stages` and `pgx` train by the clock, and need
 import os
 import shutil
 import time
+from functools import partial
 from pathlib import Path
 
 import timing
@@ -39,8 +40,9 @@ def timed(function, seconds):
     return call
 
 
-def shipped():
-    player, searches, network = cd.load_player("go", path=os.environ.get("GO_NETWORK")), [], []
+def shipped(simulations=None):
+    player = cd.load_player("go", path=os.environ.get("GO_NETWORK"), simulations=simulations)
+    searches, network = [], []
     player.move("start")  # Compiling is not timed.
     player.pairs_at_once = 1
     player.network.frozen, player.search = timed(player.network.frozen, network), timed(player.search, searches)
@@ -87,4 +89,5 @@ def pgx():
 
 
 if __name__ == "__main__":
-    timing.main({"shipped": shipped, "no-search": no_search, "stages": stages, "pgx": pgx}, __doc__)
+    workloads = {"shipped": shipped, "long-search": partial(shipped, 2400), "no-search": no_search}
+    timing.main(workloads | {"stages": stages, "pgx": pgx}, __doc__)
