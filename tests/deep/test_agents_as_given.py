@@ -220,3 +220,68 @@ def test_a_longer_episode_is_not_held_to_gymnasiums_threshold():
         gymnasium.make("CartPole-v1", **each) for each in ({"render_mode": "rgb_array"}, {"max_episode_steps": 999})
     ]
     assert [EnvFactory(env, {}).threshold for env in made] == [475, None]
+
+
+class Halved(gymnasium.ObservationWrapper):
+    def __init__(self, env):
+        super().__init__(env)
+        self.divisor = 2
+
+    def observation(self, observation):
+        return observation / self.divisor
+
+
+class Change(gymnasium.ObservationWrapper):
+    """It holds no number until it is reset, and none for longer than an episode."""
+
+    def reset(self, **options):
+        self.last = 0.0
+        return super().reset(**options)
+
+    def observation(self, observation):
+        change, self.last = observation - self.last, observation
+        return change
+
+
+class LazilyCentred(Centred):
+    def __init__(self, env):
+        super().__init__(env)
+        self.mean = self.n = None
+
+    def observation(self, observation):
+        if self.n is None:
+            self.mean, self.n = np.zeros(1), 0
+        return super().observation(observation)
+
+
+@pytest.mark.parametrize("envs", [1, 3])
+@pytest.mark.parametrize("wrapper", [Halved, Change])
+def test_a_wrappers_constants_and_last_observation_are_not_statistics(wrapper, envs, file):
+    trained = cd.train("dqn", far_signal(wrapper), out=file, **BRIEF | {"params": QUICK | {"envs": envs}})
+    assert trained.settings["params"]["envs"] == envs
+    again = cd.run_agent(file, far_signal(wrapper), episodes=4)
+    assert again.returns.tolist() == cd.run_agent(trained, episodes=4).returns.tolist()
+
+
+def test_statistics_that_begin_as_none_are_statistics(file):
+    with pytest.raises(cd.InputError, match="envs must be 1"):
+        cd.train("dqn", far_signal(LazilyCentred), **BRIEF | {"params": {"envs": 2}})
+    cd.train("dqn", far_signal(LazilyCentred), params=QUICK, steps=400, check_every=200, out=file)
+    assert cd.load_agent(file).wrap(far_signal(LazilyCentred)).mean == pytest.approx(100.5, abs=0.2)
+
+
+def test_statistics_that_random_play_did_not_change_are_still_kept():
+    class Late(Halved):
+        def observation(self, observation):
+            self.divisor = 4 if is_training else self.divisor
+            return super().observation(observation)
+
+    is_training = []
+    options = BRIEF | {"params": {"envs": 2, "gamma": 0}, "watch": is_training.append}
+    env = wrappers.TransformReward(far_signal(Late), lambda _: 0)  # So that the last network ties, and is kept.
+    assert cd.train("dqn", env, **options).agent.statistics == {"Late.0.divisor": 4}
+
+
+def test_a_vector_environment_is_pointed_to_envs():
+    with pytest.raises(cd.InputError, match=r"give one.* dqn's parameter envs"):
+        cd.train("dqn", gymnasium.make_vec("CartPole-v1", 2))

@@ -22,7 +22,7 @@ from caudate.deep.demonstrations import read_expert
 from caudate.deep.dqn import DQN, EARLIER_PARAMS
 from caudate.deep.env_batch import possible_size
 from caudate.deep.env_factory import EnvFactory
-from caudate.deep.environment import EnvRunner, among_offered, seeded_generator
+from caudate.deep.environment import EnvRunner, seeded_generator
 from caudate.deep.evaluation.periodic import Evaluation
 from caudate.deep.evolution import Evolution
 from caudate.deep.network_factory import build_network, check_device
@@ -32,13 +32,12 @@ from caudate.deep.result import AgentTraining
 from caudate.deep.trainer import AgentTrainer
 from caudate.networks.files import read_notes
 from caudate.networks.training import Budget, checkpoint_of
-from caudate.tasks.gymnasium.copies import UncopyableError, copy_environment, seeded_globals
+from caudate.tasks.gymnasium.copies import UncopyableError, copy_environment
 
 ALGORITHMS: dict[str, type[Algorithm]] = {each.name: each for each in (DQN, Reinforce, AdvantageActorCritic, Evolution)}
 _ALIASES = {"cma-es": "evolution", "cmaes": "evolution", "neural-actor-critic": "actor-critic"}
 _EVALUATION_EPISODES = {"vector": 10, "state": 50, "grid": 20, "screen": 5}
 _MOST_EVALUATIONS = {"vector": 160, "state": 80, "grid": 40, "screen": 20}
-_RANDOM_STEPS = 1000
 
 
 def train_agent(
@@ -193,19 +192,7 @@ def _random_inputs(training: EnvRunner, seed: int) -> np.ndarray:
     env = training.env
     with contextlib.suppress(UncopyableError):
         env = copy_environment(env)
-    runner, generator = EnvRunner(training.env_factory, env=env), seeded_generator(seed, "random play")
-    runner.reseed(generator)
-    size, inputs = runner.actions.size, []
-    draws = generator.uniform(-1, 1, (_RANDOM_STEPS, size))
-    rows, continuous = iter(draws), runner.actions.continuous
-
-    def policy(_: np.ndarray, offered: np.ndarray | None) -> Any:
-        return next(rows) if continuous else int(among_offered(next(rows), offered).argmax())
-
-    with seeded_globals(seed):
-        while runner.steps < _RANDOM_STEPS:
-            inputs.append(runner.trajectory(policy, _RANDOM_STEPS - runner.steps).inputs)
-    return np.concatenate(inputs)
+    return EnvRunner(training.env_factory, env=env).play_randomly(seed)
 
 
 def _default_network(cls: type[Algorithm], encoder: ObservationEncoder) -> str:

@@ -1,7 +1,6 @@
 """Stepping several environments at once, so that one pass of the network chooses all their actions."""
 
 import abc
-import contextlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,7 +10,7 @@ import numpy as np
 from caudate.core.errors import InputError
 from caudate.deep import atari
 from caudate.deep.environment import EnvRunner
-from caudate.deep.statistics import statistics_of
+from caudate.deep.statistics import can_have_statistics, statistics_of
 from caudate.tasks.gymnasium.copies import UncopyableError, copy_environment
 
 Outcomes = list[tuple[float, bool]]
@@ -54,10 +53,6 @@ def possible_size(runner: EnvRunner, size: int, *, insist: bool) -> int:
     factory = runner.env_factory
     if size == 1 or factory.plain_atari_game():
         return size
-    if factory.keeps_hidden_state or statistics_of(runner.env):
-        if insist:
-            raise InputError(f"{factory.name} carries state or statistics between episodes, so envs must be 1")
-        return 1
     try:
         copy_environment(runner.env)
     except UncopyableError:
@@ -65,7 +60,36 @@ def possible_size(runner: EnvRunner, size: int, *, insist: bool) -> int:
             return 1
         if factory.source:
             factory.source.check_several()
+    if factory.keeps_hidden_state or _gathers_statistics(runner):
+        if insist:
+            raise InputError(f"{factory.name} carries state or statistics between episodes, so envs must be 1")
+        return 1
     return size
+
+
+def _gathers_statistics(runner: EnvRunner) -> bool:
+    """Whether random play changes the wrappers' numbers beyond its episode. A size or a last frame is no statistic."""
+    if not can_have_statistics(runner.env):
+        return False
+    trial = EnvRunner(runner.env_factory, runner.encoder, _another_env(runner))
+
+    def at_a_start() -> dict[str, np.ndarray]:
+        with trial.seeded(0, "start"):
+            trial.reset()
+        return statistics_of(trial.env)
+
+    before = at_a_start()
+    trial.play_randomly(0)
+    after = at_a_start()
+    runner.env_factory.close(trial.env)
+    return not all(np.array_equal(before.get(key, ()), value, equal_nan=True) for key, value in after.items())
+
+
+def _another_env(runner: EnvRunner) -> gymnasium.Env:
+    try:
+        return copy_environment(runner.env)
+    except UncopyableError:
+        return runner.env_factory.make()
 
 
 class _Runners(EnvBatch):
@@ -81,10 +105,7 @@ class _Runners(EnvBatch):
             each.seen_masks = runner.seen_masks
 
     def _copy(self, row: int) -> gymnasium.Env:
-        env = None
-        with contextlib.suppress(UncopyableError):
-            env = copy_environment(self.runner.env)
-        env = self.runner.env_factory.make() if env is None else env
+        env = _another_env(self.runner)
         if not atari.is_pooled(row):
             atari.stop_pooling(env)
         return env

@@ -19,6 +19,8 @@ from caudate.tasks.gymnasium.masks import note_mask
 from caudate.tasks.gymnasium.source import check_order, environment_errors
 from caudate.tasks.gymnasium.to_env import TaskEnv
 
+_RANDOM_STEPS = 1000
+
 
 class Actions(NamedTuple):
     """`size` actions numbered from `first`; or, with bounds, an array of `size` numbers. Stored by position."""
@@ -108,6 +110,11 @@ class EnvRunner:
         self.copies: list[EnvRunner] = []
         """The runners that are stepped in this one's place, where DQN steps several."""
 
+    @property
+    def stepped_env(self) -> gymnasium.Env:
+        """The environment whose state and statistics stand for the training's."""
+        return self.copies[0].env if self.copies else self.env
+
     def use(self, env: gymnasium.Env) -> None:
         self.env, self._read_mask = env, self.env_factory.mask_reader(env)
         self._generators = [] if isinstance(env, TaskEnv) else generators_in(env)
@@ -195,6 +202,20 @@ class EnvRunner:
         if self.seen_masks:
             offered = np.array([np.ones(self.actions.size, bool) if mask is None else mask for mask in masks])
         return Trajectory(np.array(inputs), np.array(actions), np.array(rewards), bool(self.ended), offset, offered)
+
+    def play_randomly(self, seed: int) -> np.ndarray:
+        """Returns the inputs that are seen in 1,000 random steps."""
+        self.reseed(generator := seeded_generator(seed, "random play"))
+        draws, inputs = iter(generator.uniform(-1, 1, (_RANDOM_STEPS, self.actions.size))), []
+
+        def policy(_: np.ndarray, offered: np.ndarray | None) -> Any:
+            return next(draws) if self.actions.continuous else int(among_offered(next(draws), offered).argmax())
+
+        last = self.steps + _RANDOM_STEPS
+        with seeded_globals(seed):
+            while self.steps < last:
+                inputs.append(self.trajectory(policy, last - self.steps).inputs)
+        return np.concatenate(inputs)
 
     def episode(self, policy: Policy) -> float:
         """Play a whole episode, and return its total reward."""

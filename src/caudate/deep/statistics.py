@@ -28,16 +28,23 @@ def statistics_of(env: Any, initial: Statistics | None = None) -> dict[str, np.n
     return found
 
 
+def can_have_statistics(env: Any) -> bool:
+    return bool(statistics_of(env)) or any(map(_is_users, layers(env)))
+
+
 def set_statistics(env: Any, statistics: Statistics) -> None:
     """Put the statistics into the wrappers of `env`, which must have those that change observations."""
     places = {key: (owner, name) for key, owner, name in _places(env)}
+    named = dict(_named_wrappers(env))
     for key, value in statistics.items():
-        wrapper = key.partition(".")[0]
+        wrapper, (prefix, _, name) = key.partition(".")[0], key.rpartition(".")
+        if prefix in named:  # The attribute may be None, or absent, until the wrapper's first observation.
+            places[key] = named[prefix], name
         if key not in places and "reward" not in wrapper.casefold():
             raise InputError(f"the agent was trained with the wrapper {wrapper}, which this environment lacks")
         if key in places:
             owner, name = places[key]
-            old = getattr(owner, name)  # A file holds a single number as an array of one.
+            old = getattr(owner, name, None)  # A file holds a single number as an array of one.
             shaped = value.reshape(np.shape(old)) if value.size == np.size(old) else value
             setattr(owner, name, shaped.copy()[()])
 
@@ -59,18 +66,24 @@ def reward_scale(env: Any) -> float:
 
 def _places(env: Any) -> Iterator[tuple[str, Any, str]]:
     """Each statistic's key, and the object and attribute that hold it."""
-    classes: list[str] = []
-    for layer in reversed(layers(env)[:-1]):
-        prefix = f"{type(layer).__name__}.{classes.count(type(layer).__name__)}"
-        classes.append(type(layer).__name__)
-        is_users = isinstance(layer, gymnasium.ObservationWrapper) and not layer.__module__.startswith(
-            ("gymnasium.", "caudate.")
-        )
+    for prefix, layer in _named_wrappers(env):
         for name, value in vars(layer).items():
             if all(_is_numeric(getattr(value, "__dict__", {}).get(moment)) for moment in _MOMENTS):
                 yield from ((f"{prefix}.{name}.{moment}", value, moment) for moment in _MOMENTS)
-            elif is_users and _is_numeric(value):
+            elif _is_users(layer) and _is_numeric(value):
                 yield f"{prefix}.{name}", layer, name
+
+
+def _named_wrappers(env: Any) -> Iterator[tuple[str, Any]]:
+    classes: list[str] = []
+    for layer in reversed(layers(env)[:-1]):
+        yield f"{type(layer).__name__}.{classes.count(type(layer).__name__)}", layer
+        classes.append(type(layer).__name__)
+
+
+def _is_users(layer: Any) -> bool:
+    is_library = layer.__module__.startswith(("gymnasium.", "caudate."))
+    return isinstance(layer, gymnasium.ObservationWrapper) and not is_library
 
 
 def _is_numeric(value: Any) -> bool:

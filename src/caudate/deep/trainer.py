@@ -76,7 +76,7 @@ class AgentTrainer(Trainer[Evaluation]):
             self.best.network.copy_weights_from(algorithm.network)
             if self.best.critic:
                 self.best.critic.copy_weights_from(algorithm.critic)
-            self.best.statistics = statistics_of(self.runner.env, self._initial_statistics)
+            self.best.statistics = statistics_of(self.runner.stepped_env, self._initial_statistics)
         self._remember_masks()
         return evaluation
 
@@ -98,7 +98,7 @@ class AgentTrainer(Trainer[Evaluation]):
         arrays["run.checks"] = np.array(self.evaluations, float)
         arrays["run.episodes"] = np.reshape(self.runner.episodes, (-1, 3))
         arrays["run.record"] = np.array([self.policy_evaluation.best_score])
-        statistics = statistics_of(self.runner.env, self._initial_statistics)
+        statistics = statistics_of(self.runner.stepped_env, self._initial_statistics)
         arrays |= {f"run.statistics.{name}": array for name, array in statistics.items()}
         perceptron, notes, agent_arrays = self.best.contents()
         return perceptron, {**notes, "run": {"steps": self.runner.steps}}, {**agent_arrays, **arrays}
@@ -112,7 +112,8 @@ class AgentTrainer(Trainer[Evaluation]):
         if (wrappers := notes["settings"].get("wrappers")) not in (None, self.settings["wrappers"]):
             raise InputError(f"the wrappers {', '.join(wrappers)}" if wrappers else "no wrappers")
         self.best.load_weights(perceptron, arrays)
-        set_statistics(self.runner.env, arrays_under(arrays, "run.statistics."))
+        for each in (self.runner, *self.runner.copies):
+            set_statistics(each.env, arrays_under(arrays, "run.statistics."))
         if "offered" in arrays:
             self.runner.seen_masks |= {state: row.tobytes() for state, row in enumerate(arrays["offered"]) if row.any()}
         self.algorithm.restore(arrays_under(arrays, "method."))

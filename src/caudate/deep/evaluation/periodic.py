@@ -60,7 +60,7 @@ class PolicyEvaluation:
         env_factory, env = training.env_factory, training.env
         if not env_factory.mdp:  # An MDP has no state that outlasts an episode.
             with contextlib.suppress(UncopyableError):  # Its own has no episode under way, and so can be lent.
-                env = copy_environment(training.copies[0].env if training.copies else env)
+                env = copy_environment(training.stepped_env)
         runner.use(env)
         # Seeding would draw the hidden state anew.
         seeded = (

@@ -36,7 +36,10 @@ class EnvSource:
 
     def __init__(self, env: Any, function: Callable[[], Any] | None = None, *, prefers_copies: bool = False) -> None:
         if not isinstance(env, gymnasium.Env):
-            raise InputError(f"a {type(env).__name__} is not a single Gymnasium environment; use runs= for many")
+            raise InputError(
+                f"a {type(env).__name__} is not a single Gymnasium environment; "
+                "give one, which is copied for runs= or for dqn's parameter envs"
+            )
         self.env, self._function, self._prefers_copies = env, function, prefers_copies
         spec = env.unwrapped.spec
         self.name = f"gym:{spec.id}" if spec else type(env.unwrapped).__name__
