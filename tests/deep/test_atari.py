@@ -61,9 +61,8 @@ def test_every_name_has_sticky_actions_and_no_no_ops(name):
     env = factory.make()
     assert env.reset(seed=0)[1]["episode_frame_number"] == 0
     assert env.unwrapped.ale.getFloat("repeat_action_probability") == 0.25
-    assert (
-        factory.atari_protocol() == "sticky actions 0.25, no no-op starts, all lives, epsilon 0, at most 27,000 steps"
-    )
+    stated = factory.atari_protocol(env)
+    assert stated == "sticky actions 0.25, no no-op starts, all lives, epsilon 0, at most 27,000 steps"
     assert factory.plain_atari_game()["frameskip"] == 4
 
 
@@ -138,3 +137,49 @@ def test_act_takes_raw_screens(frames, tmp_path):
     assert actions[-1] == agent.act(stack)
     assert np.array_equal(agent.outputs(screens[-1]), agent.outputs(stack))
     assert agent.wrap(gymnasium.make(PONG)).reset(seed=0)[0].shape == (4, 84, 84)
+
+
+@pytest.fixture(scope="module")
+def frame_by_frame():
+    """An agent that was trained on a game that skips no frames."""
+    options = {"params": {"memory": 10, "hidden": 0, "envs": 1}, "network": "perceptron", "check_episodes": 1}
+    return cd.train("dqn", "gym:PongNoFrameskip-v4", steps=1, task_settings={"time_limit": 1}, **options).agent
+
+
+@pytest.mark.parametrize(
+    ("name", "settings", "words", "length"),
+    [
+        (PONG, {"max_num_frames_per_episode": 40}, "at most 27,000 steps or 40 frames", 10),
+        (PONG, {"frameskip": 5, "max_num_frames_per_episode": 40}, "frameskip 5, epsilon 0", 8),
+        ("PongNoFrameskip-v4", {"max_episode_steps": 40}, "or 40 frames", 10),
+        (PONG, {"max_episode_steps": 9}, "epsilon 0, at most 9 steps", 9),
+    ],
+)
+def test_the_stated_limit_is_the_one_that_ends_the_game(name, settings, words, length, frame_by_frame):
+    played = cd.run_agent(frame_by_frame, f"gym:{name}", task_settings=settings, episodes=1)
+    assert played.lengths.tolist() == [length]
+    assert words in played.settings["atari"]
+    assert played.settings["atari"] in played.summary()
+
+
+def test_no_ops_that_are_added_beneath_the_users_wrappers_are_stated():
+    factory = EnvFactory(wrappers.ClipReward(gymnasium.make(PONG, **STILL), -1, 1), {})
+    assert (env := factory.make()).reset(seed=0)[1]["episode_frame_number"] > 0
+    assert "1 to 30 no-ops" in factory.atari_protocol(env)
+
+
+def test_a_percentage_is_refused_as_the_stickiness():
+    with pytest.raises(cd.InputError, match="repeat_action_probability must be between 0 and 1, not 25"):
+        EnvFactory(f"gym:{PONG}", {"repeat_action_probability": 25})
+
+
+def test_wrap_refuses_a_game_whose_actions_mean_something_else(frame_by_frame):
+    with pytest.raises(cd.InputError, match="needs 6 actions, but this game has 18"):
+        frame_by_frame.wrap(gymnasium.make(PONG, full_action_space=True))
+
+
+def test_single_frames_get_an_action_that_lasts_a_step_and_no_needless_fire(frame_by_frame, monkeypatch):
+    choices = itertools.cycle(np.eye(6)[[2, 3]])
+    monkeypatch.setattr(frame_by_frame.network, "output", lambda _: next(choices))
+    screens = np.random.default_rng(0).integers(256, size=(808, 210, 1), dtype=np.uint8).repeat(160, axis=2)
+    assert [frame_by_frame.act(screen) for screen in screens] == [2, 2, 2, 2, 3, 3, 3, 3] * 101

@@ -16,7 +16,7 @@ from caudate.core.files import user_path
 from caudate.core.saving import check_file
 from caudate.deep.approximator import Approximator
 from caudate.deep.atari import SIDE, STACK, FireWhenIdle, ScreenHistory, is_screen, needs_preprocessing, preprocessed
-from caudate.deep.environment import Actions, Policy, among_offered
+from caudate.deep.environment import Actions, Policy, actions_of, among_offered
 from caudate.deep.network_factory import build_network, check_device
 from caudate.deep.observations import ObservationEncoder
 from caudate.deep.perceptron import Perceptron
@@ -54,6 +54,7 @@ class Agent:
     follows_masks: bool = True
     """If not, it learned that an action which is not offered stands for the first one that is, as in version 1."""
     _idle: FireWhenIdle = field(default_factory=FireWhenIdle, init=False)
+    _last_action: Any = field(default=None, init=False)
 
     @property
     def policy(self) -> Policy:
@@ -77,7 +78,8 @@ class Agent:
         """Choose the greedy action.
 
         Args:
-            observation: One observation, as the environment returns it. Atari's raw screens are given in order.
+            observation: One observation, as the environment returns it. Atari's raw screens are given in order, from
+                a game that skips as many frames as the one it was trained on; for any other, see `wrap`.
             action_mask: 1 for each action that is offered, where the observation does not tell.
 
         Returns:
@@ -88,9 +90,12 @@ class Agent:
             >>> agent.act([0.0, 0.0, 0.1, 0.0]) in (0, 1)
             True
         """
-        inputs = self.encoder(self.screens.add(observation) if self._is_raw_screen(observation) else observation)
+        if self._is_raw_screen(observation) and (observation := self.screens.add(observation)) is None:
+            return self._last_action
+        inputs = self.encoder(observation)
         offered = mask_for_acting(observation, action_mask, self._remembered_mask(observation), self.actions.size)
-        return self.actions.to_env(self._policy(self._idle)(inputs, offered))
+        self._last_action = self.actions.to_env(self._policy(self._idle)(inputs, offered))
+        return self._last_action
 
     def reset(self) -> None:
         """Forget the Atari screens that `act` has been given, for a new episode.
@@ -116,6 +121,8 @@ class Agent:
             >>> cd.train("dqn", make, steps=100).agent.wrap(make()).update_running_mean
             False
         """
+        if needs_preprocessing(env) and str(found := actions_of(env)) != str(self.actions):
+            raise InputError(f"the agent needs {self.actions}, but this game has {found}")
         set_statistics(env, self.statistics)
         set_updating(env, False)
         return preprocessed(env, may_change=True) if needs_preprocessing(env) else env

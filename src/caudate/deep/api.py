@@ -82,7 +82,7 @@ def train_agent(
         **runner.env_factory.origin,
         "task_has_name": runner.env_factory.has_name,
         "wrappers": runner.env_factory.wrappers,
-        "atari": runner.env_factory.atari_protocol(),
+        "atari": runner.env_factory.atari_protocol(runner.env),
     }
     settings |= {"has_earlier_defaults": True} if earlier else {}
     settings |= {"params": {public_name(name): value for name, value in values.items()}, "seed": seed}

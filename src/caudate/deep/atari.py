@@ -3,6 +3,8 @@
 Gymnasium's `AtariPreprocessing` reads the emulator's screen, and so would bypass them.
 """
 
+import math
+import sys
 import zlib
 from collections import deque
 from typing import Any
@@ -13,6 +15,7 @@ from gymnasium import spaces, wrappers
 
 from caudate.core.extras import import_extra
 from caudate.tasks.gymnasium.copies import is_atari, layers
+from caudate.tasks.gymnasium.source import time_limits
 
 FRAME_SKIP, STACK, SIDE, MAX_NO_OPS = 4, 4, 84, 30
 _SCREEN_WIDTH = 160
@@ -65,6 +68,25 @@ def frame_skip(game: Any) -> Any:
 def stickiness(env: Any) -> float:
     """The probability that a frame repeats the action before, in place of the one chosen."""
     return env.unwrapped.ale.getFloat("repeat_action_probability")
+
+
+def protocol(env: Any, time_limit: int, *, is_wrapped: bool) -> str:
+    """Returns the rules of the preprocessed `env` in words. `is_wrapped` says whether the user has added wrappers."""
+    pooling = next((layer for layer in layers(env) if isinstance(layer, _PooledFrames)), None)
+    rules = [f"sticky actions {stickiness(env):g}"]
+    if pooling and not stickiness(env):
+        rules.append(f"1 to {MAX_NO_OPS} no-ops")
+    elif not is_wrapped:
+        rules.append("no no-op starts")
+    rules.append("starts and lives as its wrappers have them" if is_wrapped else "all lives")
+    if (skip := pooling and pooling.skip) not in (None, FRAME_SKIP):
+        rules.append(f"frameskip {skip}")
+    frames = env.unwrapped.ale.getInt("max_num_frames_per_episode") or math.inf
+    if skips_for_user(env):  # The user's limits then count frames.
+        frames = min([frames, *time_limits(env)])
+    may_come_first = frames < (skip * time_limit if isinstance(skip, int) else sys.maxsize)
+    limit = f"at most {time_limit:,} steps" + (f" or {frames:,} frames" if may_come_first else "")
+    return ", ".join([*rules, "epsilon 0", limit])
 
 
 def is_pooled(row: int) -> bool:
@@ -126,7 +148,7 @@ class _PooledFrames(gymnasium.Wrapper):
 
     def __init__(self, env: gymnasium.Env, skip: Any, *, in_game: bool) -> None:
         super().__init__(env)
-        self._skip, self.in_game, self.pools = skip, in_game, True
+        self.skip, self.in_game, self.pools = skip, in_game, True
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         screen, info = self.env.reset(seed=seed, options=options)
@@ -136,7 +158,7 @@ class _PooledFrames(gymnasium.Wrapper):
         return self.env.reset(options=options) if ended or truncated else (screen, info | last)
 
     def step(self, action: Any) -> Any:
-        skip = self._skip if isinstance(self._skip, int) else int(self.np_random.integers(*self._skip))
+        skip = self.skip if isinstance(self.skip, int) else int(self.np_random.integers(*self.skip))
         before, reward, *rest = self._hold(action, max(skip - 1, 1))
         if skip == 1 or rest[0] or rest[1]:
             return before, reward, *rest
@@ -172,12 +194,12 @@ class ScreenHistory:
         self._last: Any = None
         self._count = 0
 
-    def add(self, screen: np.ndarray) -> np.ndarray:
-        """Returns the observation once `screen` has been seen."""
-        if not self.one_frame or self._count % FRAME_SKIP == 0:
+    def add(self, screen: np.ndarray) -> np.ndarray | None:
+        """Returns the observation once `screen` has been seen, or None for a frame within a step."""
+        if begins_step := not self.one_frame or self._count % FRAME_SKIP == 0:
             self._stack.extend(self._new_frames(screen))
         self._last, self._count = screen.copy(), self._count + 1
-        return np.array(self._stack)
+        return np.array(self._stack) if begins_step else None
 
     def peek(self, screen: np.ndarray) -> np.ndarray:
         """Returns the observation at the screen that was last added, or at the next one, and remembers nothing."""

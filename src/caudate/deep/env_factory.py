@@ -8,7 +8,7 @@ from typing import Any, cast
 import gymnasium
 from gymnasium import spaces
 
-from caudate.core.checks import check_count
+from caudate.core.checks import check_count, check_number
 from caudate.deep import atari
 from caudate.deep.stored_settings import to_stored
 from caudate.tasks.catalogue import resolve
@@ -51,6 +51,8 @@ class EnvFactory:
         self.name: str = cast(EnvSource | Task, self.source or self.task).name
         self.mdp = self.task if isinstance(self.task, MDP) else None
         self.atari = env is not None and is_atari(env.unwrapped)
+        if self.atari:
+            check_number("repeat_action_probability", atari.stickiness(env), 0, 1)
         self.threshold = _threshold(env) if env is not None and not settings and limit is None else None
         self.wrappers = [type(layer).__name__ for layer in layers(without_checks(env))[:-1]] if env is not None else []
         self.time_limit = self._default_limit() if limit is None else check_count("time_limit", limit)
@@ -110,14 +112,9 @@ class EnvFactory:
             "max_num_frames_per_episode": min(skip * self.time_limit, own_frames or 2**31 - 1),
         }
 
-    def atari_protocol(self) -> str | None:
-        """Returns the rules by which an Atari game is evaluated, in words."""
-        if not (self.source and self.atari):
-            return None
-        sticky = atari.stickiness(self.source.env)
-        starts = "no no-op starts" if sticky or not atari.needs_preprocessing(self.source.env) else "1 to 30 no-ops"
-        rules = "starts and lives as its wrappers have them" if self.wrappers else f"{starts}, all lives"
-        return f"sticky actions {sticky:g}, {rules}, epsilon 0, at most {self.time_limit:,} steps"
+    def atari_protocol(self, env: gymnasium.Env) -> str | None:
+        """Returns the rules by which an Atari game that `make` has given is evaluated, in words."""
+        return atari.protocol(env, self.time_limit, is_wrapped=bool(self.wrappers)) if self.atari else None
 
     def close(self, env: gymnasium.Env) -> None:
         """Close an environment, unless it is the user's own."""

@@ -68,6 +68,7 @@ def run_agent(
         stack.enter_context(runner.holding(acting.statistics))
         stack.enter_context(runner.seeded(seed, "run"))
         settings = env_factory.origin | {"episodes": episodes, "seed": seed}
+        settings |= {"atari": env_factory.atari_protocol(runner.env)} if env_factory.atari else {}
         performance = measure_performance(acting, runner, episodes, settings, steps)
     if path and steps:
         write_transitions(transitions_of(steps), check_file(path, overwrite=overwrite))

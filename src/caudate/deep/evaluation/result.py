@@ -43,7 +43,7 @@ class Performance(Result):
 
     def sentence(self) -> str:
         error = f" ± {self.standard_error:.2g} (SE)" if len(self.returns) > 1 else ""
-        rules = f"\nAtari's protocol: {protocol}" if (protocol := self.env_factory.atari_protocol()) else ""
+        rules = f"\nAtari's protocol: {protocol}" if (protocol := self.settings.get("atari")) else ""
         return f"Mean return over {len(self.returns):,} fresh episodes: {self.mean_return:.4g}{error}{rules}"
 
     def summary(self) -> str:
