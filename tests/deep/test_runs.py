@@ -4,6 +4,7 @@ import contextlib
 import json
 import re
 import shlex
+import shutil
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -259,3 +260,21 @@ def test_a_changed_environment_is_not_held_to_gymnasiums_threshold():
 def test_train_refuses_another_methods_option(method, option):
     with pytest.raises(cd.InputError, match=f"{method} does not take {next(iter(option))}="):
         cd.train(method, "tic-tac-toe", **option)
+
+
+def test_what_a_kill_leaves_of_a_checkpoint_is_removed_and_nothing_else(tmp_path, monkeypatch):
+    """The folder is copied as a kill would leave it, while safetensors writes under a name of its own."""
+
+    def save_file(_tensors, file, _notes):
+        file.with_name(".tmpAbCdEf").write_bytes(b"half of a replay buffer")
+        shutil.copytree(tmp_path / "running", killed)
+        raise KeyboardInterrupt
+
+    killed, options = tmp_path / "killed", {"steps": 1, "check_episodes": 1}
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr("safetensors.numpy.save_file", save_file)
+        cd.train("dqn", POLE, out=tmp_path / "running" / "a[1].safetensors", **options)
+    assert list(killed.rglob(".tmpAbCdEf"))
+    (others := killed / ".0123abcd-b.safetensors.checkpoint").touch()
+    cd.train("dqn", POLE, out=killed / "a[1].safetensors", **options)
+    assert set(killed.iterdir()) == {killed / "a[1].safetensors", others}

@@ -117,7 +117,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yields a temporary file to write to, which replaces `path` atomically once it is complete."""
     path = Path(os.path.realpath(path)) if path.is_symlink() else path
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+    draft = draft_of(path)
     try:
         with saving_to(path):
             yield draft
@@ -128,6 +128,20 @@ def replacing(path: Path) -> Iterator[Path]:
         move(draft, path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def draft_of(path: Path) -> Path:
+    """Returns a new hidden name beside `path`, for a file or folder that is needed while it is written."""
+    return path.with_name(f".{uuid.uuid4().hex[:8]}-{path.name}")
+
+
+def remove_drafts(path: Path) -> None:
+    """Remove what processes that were killed while writing `path` have left."""
+    for draft in path.parent.glob(f".{'[0-9a-f]' * 8}-{glob.escape(path.name)}"):
+        if draft.is_dir():
+            shutil.rmtree(draft, ignore_errors=True)
+        else:
+            draft.unlink(missing_ok=True)
 
 
 def check_readable(path: Path, expansion: int) -> None:

@@ -3,6 +3,7 @@
 import functools
 import json
 import os
+import shutil
 import zlib
 from collections.abc import Mapping
 from pathlib import Path
@@ -14,7 +15,7 @@ import safetensors.numpy
 
 from caudate.core.checks import check_format
 from caudate.core.errors import InputError
-from caudate.core.files import check_readable, replacing, user_path
+from caudate.core.files import check_readable, draft_of, move, replacing, user_path
 from caudate.networks.perceptron import ACTIVATIONS, Network, layers, zero_network
 
 FORMAT_VERSION = 1
@@ -46,10 +47,15 @@ def save_network(
     with replacing(path) as draft:
         draft.touch()
         mode = draft.stat().st_mode  # The library would make the file private.
+        # It also writes under a name of its own, which in this folder can be told from others' files after a kill.
+        (folder := draft_of(draft.with_name(path.name))).mkdir()
         try:
-            safetensors.numpy.save_file(tensors, draft, {"caudate": json.dumps(header)})  # It copies no tensor.
+            safetensors.numpy.save_file(tensors, folder / "new", {"caudate": json.dumps(header)})  # It copies nothing.
+            move(folder / "new", draft)
         except safetensors.SafetensorError as error:
             raise OSError(str(error)) from None
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
         draft.chmod(mode)
 
 

@@ -13,6 +13,7 @@ from typing import Any, Generic, Protocol, TypeVar
 from caudate.core.compile.decorators import compile_seconds
 from caudate.core.errors import InputError
 from caudate.core.export import jsonable
+from caudate.core.files import remove_drafts
 from caudate.core.interrupts import interrupts_held
 from caudate.networks.files import Contents, load_contents, save_network
 from caudate.parallel.progress import progress
@@ -102,6 +103,8 @@ class Trainer(abc.ABC, Generic[EvaluationT]):
 
     def resume(self, overwrite: bool) -> bool:
         """Returns whether a checkpoint was restored. Another run's is refused or, with `overwrite`, ignored."""
+        if self._checkpoint:
+            remove_drafts(self._checkpoint)
         if not (self._checkpoint and self._checkpoint.exists()):
             return False
         try:
