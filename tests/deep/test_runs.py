@@ -1,6 +1,7 @@
 """Saving, resuming, experts, refusals and the command line."""
 
 import contextlib
+import dataclasses
 import json
 import re
 import shlex
@@ -278,3 +279,15 @@ def test_what_a_kill_leaves_of_a_checkpoint_is_removed_and_nothing_else(tmp_path
     (others := killed / ".0123abcd-b.safetensors.checkpoint").touch()
     cd.train("dqn", POLE, out=killed / "a[1].safetensors", **options)
     assert set(killed.iterdir()) == {killed / "a[1].safetensors", others}
+
+
+def test_a_budget_that_ends_within_the_warm_up_is_named():
+    assert "Nothing was learned" in cd.train("dqn", POLE, steps=10, check_episodes=1).summary()
+    assert "Nothing" not in cd.train("dqn", POLE, steps=10, check_episodes=1, params={"warm_up": 2}).summary()
+
+
+def test_large_scores_are_written_out():
+    played = cd.run_agent(cd.train("dqn", POLE, steps=1, check_episodes=1), episodes=1)
+    assert "over 1 fresh episode: " in played.summary()
+    summary = dataclasses.replace(played, returns=np.array([12_000, 12_620])).summary()
+    assert "12,310 ± 310 (SE)\nReturns from 12,000 to 12,620" in summary

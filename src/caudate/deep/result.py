@@ -10,6 +10,7 @@ import numpy as np
 from caudate.core.errors import InputError
 from caudate.core.result import Result
 from caudate.core.saving import Writer
+from caudate.core.words import counted
 from caudate.deep.agent import AGENT_FILE, Agent
 from caudate.deep.env_factory import EnvFactory
 from caudate.deep.evaluation.exact import state_table
@@ -100,10 +101,12 @@ class AgentTraining(Result):
         last, target = self.evaluations[-1], self.settings["target"]
         lines = [
             f"{self.settings['method']} on {self.env_factory.name}, with {self.agent.network}",
-            f"{last.steps:,} steps and {last.updates:,} updates in {last.seconds:,.1f} s; "
+            f"{counted(last.steps, 'step')} and {counted(last.updates, 'update')} in {last.seconds:,.1f} s; "
             f"the best network is from step {self.kept.steps:,}",
             self.performance.sentence(),
         ]
+        if not (last.updates or last.reached) and (warm_up := self.settings["params"].get("warm_up")):
+            lines.append(f"Nothing was learned: the budget ended before the first update, as warm_up is {warm_up:,}")
         if target is not None:
             lines.append(f"The target of {target:g} was {'reached' if last.reached else 'not reached with certainty'}")
         if self.exact:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from caudate.core.result import Result
+from caudate.core.words import counted
 from caudate.deep.agent import Agent
 from caudate.deep.demonstrations import RecordedStep
 from caudate.deep.env_factory import EnvFactory
@@ -42,15 +43,17 @@ class Performance(Result):
         return float(self.returns.std(ddof=1) / math.sqrt(len(self.returns))) if len(self.returns) > 1 else math.nan
 
     def sentence(self) -> str:
-        error = f" ± {self.standard_error:.2g} (SE)" if len(self.returns) > 1 else ""
+        error = f" ± {_rounded(self.standard_error, 2)} (SE)" if len(self.returns) > 1 else ""
         rules = f"\nAtari's protocol: {protocol}" if (protocol := self.settings.get("atari")) else ""
-        return f"Mean return over {len(self.returns):,} fresh episodes: {self.mean_return:.4g}{error}{rules}"
+        episodes = counted(len(self.returns), "fresh episode")
+        return f"Mean return over {episodes}: {_rounded(self.mean_return)}{error}{rules}"
 
     def summary(self) -> str:
         return (
             f"An agent trained by {self.agent.settings['method']}, acting in {self.env_factory.name}\n"
             f"{self.sentence()}\n"
-            f"Returns from {self.returns.min():.4g} to {self.returns.max():.4g}; mean length {self.lengths.mean():.4g}"
+            f"Returns from {_rounded(self.returns.min())} to {_rounded(self.returns.max())}; "
+            f"mean length {_rounded(self.lengths.mean())}"
         )
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -61,6 +64,11 @@ class Performance(Result):
 
     def facts(self) -> Mapping[str, Any]:
         return {"mean_return": self.mean_return, "standard_error": self.standard_error, "returns": self.returns}
+
+
+def _rounded(number: float, digits: int = 4) -> str:
+    """Significant digits, but a game's score is written out whole."""
+    return f"{number:,.0f}" if 10**digits - 1 <= abs(number) < 1e9 else f"{number:.{digits}g}"
 
 
 def measure_performance(
