@@ -44,7 +44,7 @@ def set_statistics(env: Any, statistics: Statistics) -> None:
             raise InputError(f"the agent was trained with the wrapper {wrapper}, which this environment lacks")
         if key in places:
             owner, name = places[key]
-            old = getattr(owner, name, None)  # A file holds a single number as an array of one.
+            old: Any = getattr(owner, name, None)  # A file holds a single number as an array of one.
             shaped = value.reshape(np.shape(old)) if value.size == np.size(old) else value
             setattr(owner, name, shaped.copy()[()])
 
