@@ -86,13 +86,16 @@ def test_ales_vector_environment_gives_what_copies_of_the_game_give():
     assert seen[0][2:] == ([(70, -1), (70, -1)], 160)
 
 
-@pytest.mark.parametrize("moves", [[0], [2] * 9 + [3] * 7, [2, 3, 3, 0, 2]])
-def test_a_policy_that_never_fires_does_not_idle(moves):
+@pytest.mark.parametrize(
+    ("shown", "moves"), [("rgb", [0]), ("rgb", [2] * 9 + [3] * 7), ("rgb", [2, 3, 3, 0, 2]), ("ram", [2, 3, 3, 0, 2])]
+)
+def test_a_policy_that_never_fires_does_not_idle(shown, moves):
     options = {"params": {"memory": 10, "hidden": 0, "envs": 1}, "network": "perceptron", "check_episodes": 1}
-    agent = cd.train("dqn", "gym:ALE/Breakout-v5", steps=1, task_settings={"time_limit": 1}, **options).agent
+    options["params"]["standardise"], settings = False, {"time_limit": 1, "obs_type": shown}
+    agent = cd.train("dqn", "gym:ALE/Breakout-v5", steps=1, task_settings=settings, **options).agent
     choices = itertools.cycle(np.eye(4)[moves])
     agent.network.output = lambda _: next(choices)
-    env, finished, steps = gymnasium.make("ALE/Breakout-v5"), False, 0
+    env, finished, steps = gymnasium.make("ALE/Breakout-v5", obs_type=shown), False, 0
     screen, _ = env.reset(seed=0)
     while not finished and steps < 3000:
         screen, _, finished, *_ = env.step(agent.act(screen))

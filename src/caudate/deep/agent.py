@@ -64,7 +64,8 @@ class Agent:
     def _policy(self, fire_when_idle: FireWhenIdle) -> Policy:
         choose = greedy(self.network, self.actions)
         if self.settings.get("atari") and not self.actions.continuous and self.offered is None:
-            return lambda inputs, offered: fire_when_idle(inputs, choose(inputs, offered))
+            is_image = self.encoder.kind == "image"
+            return lambda inputs, offered: fire_when_idle(inputs, choose(inputs, offered), is_image=is_image)
         if self.follows_masks:
             return choose
 

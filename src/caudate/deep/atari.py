@@ -214,15 +214,20 @@ class ScreenHistory:
 
 
 class FireWhenIdle:
-    """Some games wait for FIRE, which a poor policy may never press. Most of their screens are then repeats."""
+    """Some games wait for FIRE, which a poor policy may never press. Most of their screens are then repeats.
+
+    RAM never repeats, as it counts frames, so there a game is taken to be idle if the policy has not pressed FIRE.
+    """
 
     def __init__(self) -> None:
-        self._steps, self._seen = 0, set[int]()
+        self._steps, self._seen, self._has_fired = 0, set[int](), False
 
-    def __call__(self, inputs: np.ndarray, action: int) -> int:
+    def __call__(self, inputs: np.ndarray, action: int, *, is_image: bool) -> int:
         self._steps += 1
         self._seen.add(zlib.crc32(inputs[-SIDE * SIDE :].data))
+        self._has_fired |= action == _FIRE
         if self._steps < _IDLE_STEPS:
             return action
-        is_idle, self._steps, self._seen = len(self._seen) < _IDLE_STEPS / 2, 0, set()
+        is_idle = len(self._seen) < _IDLE_STEPS / 2 if is_image else not self._has_fired
+        self._steps, self._seen, self._has_fired = 0, set(), False
         return _FIRE if is_idle else action
