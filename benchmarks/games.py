@@ -24,7 +24,7 @@ BGSAGE = f"import bgsage, bgbot_cpp; bgbot_cpp.td_train(n_games={RACE_GAMES}, al
 def report_strength(title, player, opponent, games, remove_luck=False):
     match = cd.games.duel("backgammon", player, opponent, games=games, workers=1, remove_luck=remove_luck)
     print(
-        f"{title}: {match.points_per_game:+.3f} ± {match.standard_error:.3f} points a game against {opponent.name},",
+        f"{title}: {match.points_per_game:+.4f} ± {match.standard_error:.4f} points a game against {opponent.name},",
         f"{(match.points > 0).mean():.1%} won of {games:,}",
         f"(luck removed; with it {match.points.mean():+.3f})" * remove_luck,
         flush=True,
