@@ -76,7 +76,7 @@ def test_the_shipped_network_is_small_and_names_its_command():
 def test_the_shipped_network_evaluates_positions_as_gnu_backgammon_does():
     gnubg = pytest.importorskip("gnubg_nn")
     player, generator, position, gaps = cd.load_player("backgammon"), np.random.default_rng(0), START, []
-    for roll in BACKGAMMON.roll(400, generator):
+    for roll in BACKGAMMON.roll(2000, generator):
         best = player.hint(position, tuple(ROLLS[roll])).moves[0]
         position = best["position"] if BACKGAMMON.unfinished(BACKGAMMON.read(best["position"])[None]) else START
         if position != START:
