@@ -51,7 +51,7 @@ def by_the_clock(game, seeds, *options, seconds=HALF_AN_HOUR):
 
 
 def threads():
-    """Steps in two minutes with PyTorch on both cores, as by default, and on one beside the emulators."""
+    """Steps in two minutes with PyTorch on both cores, and on one beside the emulators, as by default."""
     for workers in ("2", "1"):
         by_the_clock("Pong", [0], "--workers", workers, seconds=120)
 

@@ -94,7 +94,7 @@ def train_agent(
     algorithm.prepare(_builder(cls, network, runner.encoder, seed, device, screens), demonstrations)
     trainer = AgentTrainer(algorithm, settings, path)
     resumed = trainer.resume(overwrite)
-    with _torch_threads(workers):
+    with _torch_threads(workers, emulating=values.get("envs", 1) > 1 and bool(runner.env_factory.plain_atari_game())):
         if demonstrations and not resumed:
             trainer.imitate(demonstrations)
         trainer.run(watch)
@@ -223,10 +223,14 @@ def _source_name(source: Any) -> str | None:
     return getattr(source, "__name__", type(source).__name__)
 
 
-def _torch_threads(workers: int | None) -> contextlib.AbstractContextManager[None]:
-    """Set PyTorch's number of threads inside the block. The perceptron always uses one."""
-    if workers is None or not check_count("workers", workers) or sys.modules.get("torch") is None:
+def _torch_threads(workers: int | None, *, emulating: bool) -> contextlib.AbstractContextManager[None]:
+    """Set PyTorch's number of threads inside the block. The perceptron always uses one.
+
+    By default ALE's emulators are left a core, since PyTorch's threads spin while they wait for each other.
+    """
+    count = None if workers is None else check_count("workers", workers)
+    if (torch := sys.modules.get("torch")) is None:
         return contextlib.nullcontext()
     from caudate.networks.devices import torch_threads
 
-    return torch_threads(workers)
+    return torch_threads(count or max(1, torch.get_num_threads() - emulating))
