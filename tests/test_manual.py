@@ -29,6 +29,7 @@ def commands(page):
         "README",
         "commands",
         "simulating",
+        "textbook",
         "own-learner",
         "observations",
         "solving",

@@ -39,6 +39,7 @@ from .experiment.selection import SelectionResult as SelectionResult
 from .experiment.selection import select as select
 from .experiment.simulation.api import simulate as simulate
 from .experiment.simulation.result import Simulation as Simulation
+from .experiment.simulation.several import Simulations as Simulations
 from .fitting.api import fit as fit
 from .fitting.api import fit_signal as fit_signal
 from .fitting.comparison import Comparison as Comparison
@@ -59,6 +60,8 @@ from .learners.observations.protocol import Observation as Observation
 from .learners.observations.timed import TimedChoice as TimedChoice
 from .learners.protocol import Learner as Learner
 from .learners.protocol import Transition as Transition
+from .planning.rounds.api import iterate as iterate
+from .planning.rounds.result import Rounds as Rounds
 from .planning.solution import Solution as Solution
 from .planning.solvers import ToleranceWarning as ToleranceWarning
 from .planning.solvers import evaluate as evaluate

@@ -155,3 +155,134 @@ def test_planning_shortens_dyna_q_s_early_episodes():
     without, with_planning = runs.curve.query("episode == 4")["length"]
     assert 14 <= with_planning < 25
     assert without > 150
+
+
+@pytest.mark.parametrize("name", ["n-step-td", "n-step-sarsa"])
+@pytest.mark.parametrize("n", [1, 3, 20])
+def test_n_step_methods(name, n):
+    """Sections 7.1 and 7.2."""
+    runs, steps = run(name, n=n)
+    has_actions = name == "n-step-sarsa"
+    values = np.zeros((6, 3) if has_actions else 6)
+    for episode in episodes(steps):
+        for now, last in enumerate(episode):
+            after = 0 if last.ended else values[(last.next_state, last.next_action)[: 1 + has_actions]]
+            for tau in range(max(0, now - n + 1), now + 1 if last is episode[-1] else now - n + 2):
+                rewards = [t.reward for t in episode[tau : now + 1]]
+                target = rewards @ GAMMA ** np.arange(len(rewards)) + GAMMA ** len(rewards) * after
+                index = (episode[tau].state, episode[tau].action)[: 1 + has_actions]
+                values[index] += ALPHA * (target - values[index])
+    finished = cd.simulate(name, TASK, {"alpha": ALPHA, "gamma": GAMMA, "n": n}, episodes=int(runs.runs["episodes"][0]))
+    np.testing.assert_allclose(finished.memory["q" if has_actions else "v"][0], values, atol=1e-12)
+
+
+def test_ucb_takes_the_highest_bound_and_tries_every_arm_first():
+    """Equation 2.10, over the sample averages of section 2.4."""
+    runs = cd.simulate("ucb", "bandit-testbed", {"c": 1.5}, steps=200, record=True)
+    assert sorted(runs.steps["action"][:10]) == list(range(10))
+    for t in runs.steps[10:].itertuples():
+        before = runs.steps[: t.step].groupby("action")["reward"]
+        assert t.action == (before.mean() + 1.5 * np.sqrt(np.log(t.step + 1) / before.size())).idxmax()
+    np.testing.assert_allclose(runs.q[0, 0], runs.steps.groupby("action")["reward"].mean())
+
+
+@pytest.mark.parametrize("baseline", [0, 1])
+def test_the_gradient_bandit(baseline):
+    """Equation 2.12."""
+    runs = cd.simulate("gradient-bandit", "bandit-testbed", {"baseline": baseline}, steps=100, record=True)
+    h = np.zeros(10)
+    for t, mean in zip(runs.steps.itertuples(), runs.steps["reward"].expanding().mean(), strict=True):
+        h += 0.1 * (t.reward - baseline * mean) * (np.eye(10)[t.action] - np.exp(h) / np.exp(h).sum())
+    np.testing.assert_allclose(runs.memory["h"][0, 0], h, atol=1e-12)
+
+
+@pytest.mark.parametrize("sampling", ["ordinary", "weighted"])
+@pytest.mark.parametrize("visits", ["first", "every"])
+def test_importance_sampling(sampling, visits):
+    """Equations 5.5 and 5.6. A truncated return ends in the value of the state that was reached."""
+    target = np.random.default_rng(1).random((6, 3)) * TASK.available * [1, 1, 0] + TASK.available * [0.1, 0.1, 0]
+    target /= target.sum(1, keepdims=True)
+    behaviour = 0.4 * target + 0.6 * TASK.available / TASK.available.sum(1, keepdims=True)
+    params = {"gamma": GAMMA, "epsilon": 0.6, "sampling": sampling, "visits": visits}
+    runs = cd.simulate("off-policy-monte-carlo", TASK, params, policy=target, episodes=150, record=True)
+    total, count, values = np.zeros((3, 6))
+    for episode in episodes(runs.steps.itertuples()):
+        ratio, value = 1.0, 0 if episode[-1].ended else values[episode[-1].next_state]
+        for k, t in reversed(list(enumerate(episode))):
+            ratio, value = ratio * target[t.state, t.action] / behaviour[t.state, t.action], t.reward + GAMMA * value
+            if visits == "every" or t.state not in [earlier.state for earlier in episode[:k]]:
+                total[t.state] += ratio * value
+                count[t.state] += ratio if sampling == "weighted" else 1
+        values = total / np.where(count > 0, count, 1)
+    assert (runs.steps["action"] == 2).any()
+    np.testing.assert_allclose(runs.values[0], values, atol=1e-10)
+
+
+def test_off_policy_monte_carlo_control():
+    """Section 5.7, with the greedy policy held fixed through each episode, and its ties shared."""
+    params = {"gamma": GAMMA, "epsilon": 0.3, "visits": "every"}
+    runs = cd.simulate("off-policy-monte-carlo-control", TASK, params, episodes=150, record=True)
+    total, weight, q = np.zeros((3, 6, 3))
+    for episode in episodes(runs.steps.itertuples()):
+        offered = np.where(TASK.available, q, -np.inf)
+        target = (offered == offered.max(1, keepdims=True)) / (offered == offered.max(1, keepdims=True)).sum(1)[:, None]
+        behaviour = 0.7 * target + 0.3 / TASK.available.sum(1, keepdims=True)
+        ratio, value = 1.0, 0 if episode[-1].ended else q[episode[-1].next_state, episode[-1].next_action]
+        for t in reversed(episode):
+            value = t.reward + GAMMA * value
+            total[t.state, t.action] += ratio * value
+            weight[t.state, t.action] += ratio
+            ratio *= target[t.state, t.action] / behaviour[t.state, t.action]
+        q = np.round(total / np.where(weight > 0, weight, 1), 13)
+    np.testing.assert_allclose(runs.memory["q"][0], q, atol=1e-10)
+
+
+def test_differential_sarsa():
+    """Section 10.3."""
+    runs = cd.simulate("differential-sarsa", "access-control", {"alpha_average": 0.05}, steps=400, record=True)
+    q, average = np.zeros((44, 2)), 0.0
+    for t in runs.steps.itertuples():
+        delta = t.reward - average + q[t.next_state, t.next_action] - q[t.state, t.action]
+        average += 0.05 * delta
+        q[t.state, t.action] += 0.1 * delta
+        assert t.average_reward == pytest.approx(average, abs=1e-12)
+    np.testing.assert_allclose(runs.memory["q"][0], q, atol=1e-12)
+
+
+def test_prioritised_sweeping():
+    """Section 8.4, with a dictionary for the queue. Outcomes are random, so the predecessors keep changing."""
+    rng = np.random.default_rng(3)
+    task = cd.MDP.from_arrays(rng.dirichlet(np.full(9, 0.3), (9, 3)), rng.normal(size=(9, 3, 9)))
+    params = {"alpha": 0.5, "gamma": GAMMA, "planning": 4, "threshold": 0.05, "epsilon": 0.5}
+    runs = cd.simulate("prioritised-sweeping", task, params, steps=400, record=True)
+    q, model, queue = np.zeros((9, 3)), {}, {}
+
+    def error(pair):
+        return model[pair][0] + GAMMA * q[model[pair][1]].max() - q[pair]
+
+    def consider(pair):
+        if abs(error(pair)) > 0.05:
+            queue[pair] = max(queue.get(pair, 0), abs(error(pair)))
+
+    for t in runs.steps.itertuples():
+        model[t.state, t.action] = t.reward, t.next_state
+        consider((t.state, t.action))
+        updates = 0
+        while queue and updates < 4:
+            del queue[pair := max(queue, key=queue.get)]
+            q[pair] += 0.5 * error(pair)
+            updates += 1
+            for other in [other for other, (_, destination) in model.items() if destination == pair[0]]:
+                consider(other)
+        assert t.updates == updates
+    np.testing.assert_allclose(runs.q[0], q, atol=1e-12)
+
+
+def test_dyna_q_plus_plans_with_a_bonus_for_the_time_since_an_action_was_taken():
+    """Section 8.3. With no reward, γ = 0 and α = 1, each value is its bonus κ √τ, even for untaken actions."""
+    task = cd.MDP.from_arrays(np.ones((2, 3, 2)) / 2, np.zeros((2, 3)))
+    params = {"alpha": 1, "gamma": 0, "kappa": 0.5, "planning": 200}
+    runs = cd.simulate("dyna-q-plus", task, params, policy=[0, 1], steps=30, record=True)
+    last = np.zeros((2, 3))
+    last[runs.steps["state"], runs.steps["action"]] = runs.steps["step"] + 1
+    np.testing.assert_allclose(runs.q[0], 0.5 * np.sqrt(30 - last))

@@ -10,17 +10,24 @@ import time
 from pathlib import Path
 
 import pytest
+from legibility import faults
 from shells import unportable
 
 from caudate import WorkerError
 from caudate.cli.commands import invoke
-from caudate.report.tour import SECTIONS
+from caudate.report.tour import CHAPTERS, SECTIONS
 from caudate.report.tour.narration import Tour
 from caudate.report.tour.processes import map_in_processes
 
 
+class LegibleTour(Tour):
+    def figure(self, plot, caption=None):
+        assert not hasattr(plot, "figure") or faults(plot.figure()) == []
+        super().figure(plot, caption)
+
+
 @pytest.mark.slow
-@pytest.mark.parametrize("name", SECTIONS)
+@pytest.mark.parametrize("name", [*SECTIONS, *(f"textbook.{name}" for name in CHAPTERS)])
 def test_the_printed_commands_make_the_figures_shown(name, tmp_path, monkeypatch):
     def as_printed(arguments):
         program, *printed = shlex.split(tour.blocks[-1]["text"])
@@ -32,14 +39,14 @@ def test_the_printed_commands_make_the_figures_shown(name, tmp_path, monkeypatch
         return invoke(printed)
 
     monkeypatch.chdir(tmp_path)
-    tour = Tour(as_printed)
+    tour = LegibleTour(as_printed)
     importlib.import_module(f"caudate.report.tour.{name}").section(tour)
 
     assert tour.blocks[0]["kind"] == "heading"
     assert any(block.get("command") for block in tour.blocks)
     reports = "".join(report.read_text(encoding="utf-8") for report in tmp_path.rglob("report.html"))
     for block in tour.blocks:
-        if block["kind"] == "figure" and reports:
+        if block["kind"] == "figure":
             assert f'data-name="{block["name"]}"' in reports
 
 

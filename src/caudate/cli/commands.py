@@ -14,6 +14,7 @@ COMMANDS: dict[str, str] = {
     "tour": "tour:tour",
     "list": "listing:list_names",
     "solve": "solve:solve",
+    "iterate": "solve:iterate",
     "run": "run:run",
     "condition": "condition:condition",
     "phenomena": "condition:phenomena",

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from caudate.cli.estimation import estimates, ties_signals, true_values
-from caudate.cli.options import TaskSet, assignments, chosen_task, count_option, option, parsed, words
+from caudate.cli.options import TaskSet, assignments, chosen_task, count_option, option, words
 from caudate.cli.output import reporting
 from caudate.cli.reading import Files, OptionalFiles, read_files, reads_trials
 from caudate.cli.study import studying
 from caudate.core.errors import InputError
 from caudate.core.files import user_path
-from caudate.core.words import dashed
+from caudate.core.words import dashed, parsed
 
 if TYPE_CHECKING:
     from caudate.core.result import Result

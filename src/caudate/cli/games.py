@@ -57,16 +57,22 @@ def train_game(
     device: Annotated[str, typer.Option(metavar="NAME", help="Where tree search learns: auto, cpu, cuda.")] = "auto",
     seed: Seed = 0,
     workers: Workers = None,
+    report: Annotated[Path | None, typer.Option(metavar="FOLDER", help="Save the curve and report.html here.")] = None,
     overwrite: Overwrite = False,
     as_json: Json = False,
 ) -> object:
     """Train a network for your own game by self-play. If it is stopped, the same command goes on."""
+    from caudate.core.saving import check_folder
     from caudate.games.catalogue import load_game
     from caudate.games.training.api import self_play
     from caudate.networks.training import checkpoint_of
 
     rules = load_game(game)
     out = user_path(out or f"{rules.name}.safetensors")
+    if report is not None:
+        check_folder(report, overwrite=overwrite)
+        if out.resolve().is_relative_to(user_path(report).resolve()):
+            raise InputError("--out must lie outside --report")
     budget: dict[str, Any] = {"games": games, "seconds": seconds, "workers": workers, "device": device}
     files: dict[str, Any] = {"out": out, "overwrite": overwrite, "start": start, "expert": expert}
     try:
@@ -77,6 +83,8 @@ def train_game(
         raise
     show(training, as_json)
     note(f"Saved the network: {out}")
+    if report is not None:
+        note(f"Saved the tables and the report: {training.save(report, overwrite=overwrite) / 'report.html'}")
     return training
 
 

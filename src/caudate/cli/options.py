@@ -1,7 +1,6 @@
 """The options that commands share, and the reading of NAME=VALUE."""
 
 import ast
-import contextlib
 import inspect
 import re
 from collections.abc import Callable, Iterable
@@ -10,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from caudate.core.errors import InputError
+from caudate.core.words import parsed
 
 Command = Callable[..., Any]
 
@@ -35,6 +35,7 @@ Treat = Annotated[
         show_default=False,
     ),
 ]
+POLICY = "random, an action, one that the task names, a table of states and actions, or a function as FILE.py:NAME."
 Seed = Annotated[int, typer.Option("--seed", metavar="N", help="The same seed gives the same result.")]
 Workers = Annotated[int | None, typer.Option("--workers", metavar="N", help="Cores to use.  [default: all]")]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what --out already holds.")]
@@ -120,11 +121,3 @@ def chosen_task(source: str, settings: Iterable[str] | None) -> Any:
     from caudate.tasks.catalogue import load_task
 
     return load_task(source, **assignments(settings, "--task-set"))
-
-
-def parsed(text: str) -> bool | int | float | str:
-    """A typed word as a number, true or false, or else text."""
-    for number in (int, float):
-        with contextlib.suppress(ValueError):
-            return number(text)
-    return {"true": True, "false": False}.get(text.lower(), text)

@@ -9,11 +9,11 @@ import typer
 from caudate.cli.commands import invoke
 from caudate.cli.options import Json, Overwrite, Workers
 
+_SECTIONS = "Only these sections; or textbook, for Sutton and Barto's figures.  [default: all but textbook]"
+
 
 def tour(
-    sections: Annotated[
-        list[str] | None, typer.Argument(metavar="SECTION...", help="Only these sections.  [default: all]")
-    ] = None,
+    sections: Annotated[list[str] | None, typer.Argument(metavar="SECTION...", help=_SECTIONS)] = None,
     out: Annotated[Path, typer.Option(metavar="FOLDER", help="Where to write the page.")] = Path("caudate-tour"),
     workers: Workers = None,
     overwrite: Overwrite = False,

@@ -14,6 +14,7 @@ from caudate.core.checks import check_array, check_mapping, check_number
 from caudate.core.errors import InputError
 from caudate.core.fields import checked_settings
 from caudate.core.result import Result
+from caudate.core.words import aligned, joined
 from caudate.experiment.treatments import CONTROL, Treatments, checked_groups, read_groups, with_groups
 from caudate.learners.circuits.selection import THRESHOLDS, Circuit, firing
 from caudate.learners.dopamine import Dopamine
@@ -95,11 +96,12 @@ class SelectionResult(Result):
 
     def summary(self) -> str:
         lines = ["The selection circuit, with saliences " + _listed(self.settings["saliences"], "g")]
+        rows = [["group", "GPi", "selects"]]
         for group, gpi in zip(self.groups, self.firings[-1, -1], strict=True):
             chosen = 1 + np.flatnonzero(gpi < self.settings["threshold"])
             selected = f"channel{'s' * (len(chosen) > 1)} {_listed(chosen, 'd')}" if len(chosen) else "nothing"
-            lines.append(f"{group}: " * (len(self.groups) > 1) + f"GPi {_listed(gpi, '.4f')}; selects {selected}")
-        return "\n".join(lines)
+            rows.append([group, _listed(gpi, ".4f"), selected])
+        return joined([*lines, *aligned((row[len(self.groups) == 1 :] for row in rows), str.ljust)])
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"channels": self.channels, "activity": self.activity}

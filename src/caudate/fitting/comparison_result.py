@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from caudate.core.result import Result
-from caudate.core.words import counted
+from caudate.core.words import aligned_frame, counted, joined
 from caudate.fitting.estimators.methods import METHODS
 from caudate.fitting.held_out import MIN_SUBJECTS, STRETCHES, paired_error
 from caudate.fitting.random_effects import RandomEffectsSelection, random_effects_selection
@@ -90,20 +90,20 @@ class Comparison(Result):
 
     def summary(self) -> str:
         table = self.models.drop(columns="exceedance").dropna(axis=1, how="all")
-        formats = dict.fromkeys(["frequency", "protected_exceedance"], "{:.3f}".format)
-        formats |= {"parameters": "{:.0f}".format, "explained": "{:.0%}".format}
+        formats = dict.fromkeys(["frequency", "protected_exceedance"], ".3f")
+        formats |= {"parameters": ".0f", "explained": ".0%"}
         methods = " and ".join(dict.fromkeys(METHODS[each.method] for each in self.fits.values()))
         subjects = counted(len(self.subjects) // len(table), "subject")
         lines = [
             f"{len(table)} models compared on {subjects}" + (f", fitted by {methods}" if methods else ""),
-            table.to_string(index=False, float_format="{:.1f}".format, formatters=formats, na_rep=""),
+            *aligned_frame(table, ".1f", **formats),
             "",
             *self._part_lines(),
             *self._selection_lines(),
             *self._held_out_lines(),
         ]
         lines += [f"{name}: {line}" for name, each in self.fits.items() for line in each.verdict.splitlines()]
-        return "\n".join(lines + [f"{name}: {line}" for name, each in self.fits.items() for line in each.warnings])
+        return joined(lines + [f"{name}: {line}" for name, each in self.fits.items() for line in each.warnings])
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"models": self.models, "subjects": self.subjects}
@@ -119,7 +119,7 @@ class Comparison(Result):
     def _part_lines(self) -> Iterator[str]:
         if self.parts is not None:
             yield "The parts of each log-likelihood"
-            yield self.parts.to_string(index=False, float_format="{:.1f}".format) + "\n"
+            yield from (*aligned_frame(self.parts, ".1f"), "")
 
     def _selection_lines(self) -> Iterator[str]:
         if self.selection:

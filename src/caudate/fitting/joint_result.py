@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from caudate.core.words import counted
+from caudate.core.words import counted, joined
 from caudate.fitting.likelihoods.joint import JointLikelihood
 from caudate.fitting.likelihoods.joint_function import JointFunction
 from caudate.fitting.result import Fit
@@ -46,10 +46,10 @@ class JointFit(Fit):
             tested = "an expectation" if signal.quantity == ERROR else signal.title
             if verdict := self._nulls[signal.name].verdict(f"{tested} in {signal.name}"):
                 lines.append(verdict)
-        return "\n".join(lines)
+        return joined(lines)
 
     def summary(self) -> str:
-        return f"{super().summary()}\n{self.verdict}".rstrip()
+        return joined([super().summary(), self.verdict])
 
     def facts(self) -> Mapping[str, Any]:
         return {**super().facts(), "p_shifted": self.p_shifted}

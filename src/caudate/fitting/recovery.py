@@ -11,7 +11,7 @@ import pandas as pd
 from caudate.core.checks import check_count, check_mapping
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.result import Result
-from caudate.core.words import counted
+from caudate.core.words import aligned_frame, counted, joined
 from caudate.data.signals import RecordedSignal
 from caudate.experiment.signals.options import signal_options
 from caudate.fitting.api import Columns, MethodOptions, Names, fit_formula
@@ -84,15 +84,15 @@ class Recovery(Result):
         lines = [
             f"Recovery on {settings['on']}: {counted(settings['subjects'], 'simulated subject')} for each model, "
             f"fitted by {METHODS[settings['method']]}",
-            table.to_string(index=False, float_format="{:.2f}".format),
+            *aligned_frame(table, ".2f"),
         ]
         if len(poor := table[~(table["correlation"] >= _POOR_CORRELATION)]):
             names = ", ".join(poor["parameter"] + " of " + poor["model"])
             lines.append(f"Poorly recovered, with a correlation below {_POOR_CORRELATION}: {names}")
         if len(settings["models"]) > 1:
             lines += ["", "The share of subjects that each model won, by marginal likelihood:"]
-            lines.append(self.matrix().to_string(float_format="{:.2f}".format))
-        return "\n".join(lines)
+            lines += aligned_frame(self.matrix().rename_axis("simulated \\ fitted").reset_index(), ".2f")
+        return joined(lines)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         confusion = {"confusion": self.confusion} if len(self.settings["models"]) > 1 else {}

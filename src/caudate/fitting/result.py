@@ -11,7 +11,7 @@ from scipy.special import chdtri
 
 from caudate.core.result import Result
 from caudate.core.saving import Writer
-from caudate.core.words import counted
+from caudate.core.words import aligned_frame, counted, joined
 from caudate.data.codes import listed
 from caudate.fitting.estimators.group_table import animal_table, correlation_table, describe_correlations
 from caudate.fitting.estimators.inference_data import with_log_likelihood, write_netcdf
@@ -134,7 +134,7 @@ class Fit(Result):
             f"Log-likelihood {self.log_likelihood:,.4f}; by chance {likelihood.null_log_likelihood.sum():,.4f}",
             *self._describe_parts(),
             "",
-            self._summary_table().to_string(index=False, float_format="{:.3g}".format, na_rep=""),
+            *aligned_frame(self._summary_table(), ".3g"),
             "",
         ]
         lines += [*describe_correlations(self.estimates.population, self.correlations), *likelihood.remarks]
@@ -146,7 +146,7 @@ class Fit(Result):
             lines.append(f"Not fitted, having no effect on these data: {', '.join(space.unidentified)}")
         if mixing and mixing.mixed and not mixing.divergences:
             lines.append(mixing.describe())
-        return "\n".join([*lines, *self._warnings()]).rstrip()
+        return joined([*lines, *self._warnings()])
 
     def tables(self) -> dict[str, pd.DataFrame]:
         return {"subjects": self.subjects, **self._population_tables(), "trials": self.trials}

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from caudate.core.words import joined
 from caudate.fitting.likelihoods.signals import SignalLikelihood
 from caudate.fitting.result import Fit
 from caudate.fitting.shifted_null import ShiftedNull, shifted_null
@@ -37,7 +38,7 @@ class SignalFit(Fit):
         return self._null.verdict("an expectation")
 
     def summary(self) -> str:
-        return f"{super().summary()}\n{self.verdict}".rstrip()
+        return joined([super().summary(), self.verdict])
 
     def facts(self) -> Mapping[str, Any]:
         return {**super().facts(), "p_shifted": self.p_shifted}

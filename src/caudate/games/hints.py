@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from caudate.core.result import Result
+from caudate.core.words import aligned, joined
 from caudate.games.cube.search import CUBE_ACTIONS, CubeDecisions
 from caudate.games.evaluator import Candidates
 from caudate.games.expectimax import TOP_MOVES
@@ -81,13 +82,15 @@ class Hint(Result):
     def summary(self) -> str:
         title, *lines = self._move_lines() if self.cube is None else self._cube_lines(self.cube)
         stakes = [f"Stakes: {self.settings['stakes']}"] if "stakes" in self.settings else []
-        return "\n".join([title, *stakes, *lines])
+        return joined([title, *stakes, *lines])
 
     def _cube_lines(self, cube: dict[str, Any]) -> list[str]:
         outcomes = list(cube)[len(CUBE_ACTIONS) + 2 :]
         return [
             f"The cube in {self.settings['position']}",
-            *(f"    {words:<14}  {equity:+.3f}" for words, equity in self.cube_equities.items()),
+            *aligned(
+                [("action", "equity"), *((name, f"{equity:+z.3f}") for name, equity in self.cube_equities.items())]
+            ),
             "Best: " + ", ".join(filter(None, [cube["action"], cube["response"]])),
             "  ".join(f"{name} {cube[name]:.1%}" for name in outcomes),
         ]
@@ -98,14 +101,13 @@ class Hint(Result):
         measure = "equity" if "stakes" in self.settings else "the points that each is worth"
         measure = "the search's preference" if effort == "visits" else measure
         outcomes, width = list(shown[0])[5:], max(4, *(len(move["move"]) for move in shown))
-        lines = [
-            f"Moves in {self.settings['position']}{f' with {dice}' if dice else ''}, by {measure}",
-            f"    {'move':<{width}}  equity    loss  {effort}" + "".join(f"  {name:>6}" for name in outcomes),
-        ]
+        rows = [["", "move".ljust(width), "equity", "loss", effort, *outcomes]]
         for rank, move in enumerate(shown, 1):
-            figures = f"{move['equity']:+6.3f}  {move['loss']:6.3f}  {move[effort]:{len(effort)}}"
-            figures += "".join(f"  {move[name]:>{max(6, len(name))}.1%}" for name in outcomes)
-            lines.append(f"{rank:>2}  {move['move']:<{width}}  {figures}")
+            figures = [f"{move['equity']:+z.3f}", f"{move['loss']:z.3f}", str(move[effort])]
+            rows.append(
+                [f"{rank:>2}", move["move"].ljust(width), *figures, *(f"{move[name]:.1%}" for name in outcomes)]
+            )
+        lines = [f"Moves in {self.settings['position']}{f' with {dice}' if dice else ''}, by {measure}", *aligned(rows)]
         if len(self.moves) > TOP_MOVES:
             lines.append(f"    and {len(self.moves) - TOP_MOVES} more")
         return lines

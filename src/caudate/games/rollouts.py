@@ -11,7 +11,7 @@ import numpy as np
 
 from caudate.core.checks import check_count
 from caudate.core.result import Result
-from caudate.core.words import aligned
+from caudate.core.words import aligned, joined
 from caudate.games.catalogue import load_game, load_player
 from caudate.games.cube.play import Games
 from caudate.games.cube.protocol import read_situation, with_cube
@@ -166,7 +166,7 @@ class Rollout(Result):
             )
         method = f"{settings['trials']:,} games for each choice at {settings['plies']}-ply, with luck removed"
         lines = [f"Rollout of {settings['position']}", f"Stakes: {settings['stakes']}", *aligned(rows, str.ljust)]
-        return "\n".join([*lines, f"{method}; ± is one standard error"])
+        return joined([*lines, f"{method}; ± is one standard error"])
 
     def tables(self) -> dict[str, pd.DataFrame]:
         import pandas as pd

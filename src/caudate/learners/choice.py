@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from caudate.core.compile import rule
 from caudate.core.compile.dual import plain
 from caudate.core.compile.exponential import NEGLIGIBLE, exp_term
 from caudate.core.compile.intrinsics import SET_BITS
@@ -16,6 +17,18 @@ from caudate.learners.rules import per_action, softmax
 
 # For each set of up to 8 actions, indexed by its bit mask: its members, and their number.
 _MEMBERS, _N_MEMBERS = SET_BITS.astype(np.uint8), np.bitwise_count(np.arange(256)).astype(float)
+
+
+@rule
+def normalise(weights: Any) -> None:
+    """Scale the weights of the offered actions, in place, to sum to 1."""
+    total = 0.0
+    for action in range(weights.size):
+        total += weights[action]
+    if total == 0.0:
+        raise InputError("the given policy takes none of the actions that were on offer")
+    for action in range(weights.size):
+        weights[action] /= total
 
 
 class ChoiceRule:

@@ -12,6 +12,10 @@ class Discounting(Learner):
     gamma = Parameter(0.99, 0, 1, "discount factor for each step")
     initial = Parameter(0.0, meaning="initial value of every weight", free=False, reward_power=1)
 
+    def signalled_reward(self, t: Transition, delta: float) -> float:
+        """The reward plus any change that a drug made to the error, for learners that store rewards for later."""
+        return t.reward + (delta - self.error(t))
+
 
 class StateValues(Discounting):
     """Learns to predict, while actions follow a fixed policy: the one given, or else a random one."""

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from caudate.core.result import Result
-from caudate.core.words import aligned
+from caudate.core.words import aligned, joined
 from caudate.tasks.mdp import MDP
 
 if TYPE_CHECKING:
@@ -25,6 +25,7 @@ class Solution(Result):
 
     No entry of `values` (S,) or `q` (S, A) is further than `error_bound` from the truth. Terminal states have q = 0,
     and missing actions -inf. With a horizon, these are for the first step and `schedule` has each step's policy.
+    For the average reward, they are differential values, and `error_bound` is that of the gain.
     """
 
     kind = "solution"
@@ -38,6 +39,13 @@ class Solution(Result):
     error_bound: float
     settings: Mapping[str, Any]
     schedule: np.ndarray | None = None
+    gains: np.ndarray | None = None
+    """(S,): the average reward a step from each state, if that was asked for."""
+
+    @property
+    def gain(self) -> float | None:
+        """The average reward a step from the start, if that was asked for."""
+        return None if self.gains is None else float(self.task.start @ self.gains)
 
     @property
     def converged(self) -> bool:
@@ -53,16 +61,17 @@ class Solution(Result):
         task, horizon = self.task, self.settings["horizon"]
         subject = "Values of the given policy in" if "policy" in self.settings else "Exact solution of"
         shortfall = "" if self.converged else f", short of the tolerance {self.settings['tolerance']:g}"
+        criterion = f"at gamma {self.gamma:g}" if self.gain is None else "for the average reward"
         lines = [
-            f"{subject} {task.name} at gamma {self.gamma:g}" + (f" over {horizon:,} steps" if horizon else ""),
+            f"{subject} {task.name} {criterion}" + (f" over {horizon:,} steps" if horizon else ""),
             f"{task.n_states:,} states and {task.n_actions:,} actions, method {self.method}; "
             f"error at most {rounded_up(self.error_bound)}{shortfall}",
-            f"Value at the start: {self.start_value:.6g}",
+            f"Value at the start: {self.start_value:.6g}" if self.gain is None else f"Reward a step: {self.gain:.6g}",
             "",
             *self._first_states(),
         ]
         hidden = task.n_states - SHOWN_STATES
-        return "\n".join([*lines, f"... and {hidden:,} more states"] if hidden > 0 else lines)
+        return joined([*lines, f"... and {hidden:,} more states"] if hidden > 0 else lines)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         import pandas as pd
@@ -70,6 +79,8 @@ class Solution(Result):
         task = self.task
         states, actions = np.array(list(task.state_names), object), np.array(list(task.action_names), object)
         values = pd.DataFrame({"state": states, "value": self.values})
+        if self.gains is not None:
+            values["gain"] = self.gains
         state, action = np.nonzero(task.available)
         q = pd.DataFrame({"state": states[state], "action": actions[action], "q": self.q[state, action]})
         if self.policy.ndim == 1:
@@ -85,7 +96,8 @@ class Solution(Result):
 
     def facts(self) -> Mapping[str, Any]:
         names = {"states": list(self.task.state_names), "actions": list(self.task.action_names)}
-        shown = ("method", "error_bound", "converged", "start_value", "values", "q", "policy")
+        shown: tuple[str, ...] = ("method", "error_bound", "converged", "start_value", "values", "q", "policy")
+        shown += () if self.gains is None else ("gain",)
         facts = names | {name: getattr(self, name) for name in shown}
         return facts if self.schedule is None else facts | {"schedule": self.schedule}
 

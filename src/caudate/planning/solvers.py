@@ -17,11 +17,11 @@ from caudate.planning import discounted
 from caudate.planning.bellman import ROUNDOFF, BellmanSystem
 from caudate.planning.episodic import solve_episodic
 from caudate.planning.horizon import backward_induction
-from caudate.planning.policies import checked_policy
 from caudate.planning.solution import Solution, rounded_up
 from caudate.planning.sweeps import Sweeper, ValueEstimate
 from caudate.tasks.catalogue import load_task
 from caudate.tasks.mdp import MDP
+from caudate.tasks.policies import checked_policy, policy_name
 
 SOLVING: Mapping[str, discounted.DiscountedSolver] = {
     "policy-iteration": discounted.policy_iteration,
@@ -48,8 +48,9 @@ class ToleranceWarning(RuntimeWarning):
 
 def solve(
     task: Any,
-    gamma: float,
+    gamma: float | None = None,
     *,
+    average: bool = False,
     method: str = "auto",
     tolerance: float | None = None,
     horizon: int | None = None,
@@ -60,6 +61,7 @@ def solve(
     Args:
         task: An `MDP`, or anything that `load_task` makes one from.
         gamma: The discount, from 0 to 1. At 1, only the policies that end every episode are considered.
+        average: In place of a discount, maximise the average reward a step. An ending then leads to the next episode.
         method: "auto", "value-iteration", "q-iteration", "policy-iteration" or "modified-policy-iteration".
         tolerance: The error bound to reach. If rounding prevents that, there is a `ToleranceWarning`. The default is
             1e-6, and smaller in proportion where the rewards are small.
@@ -67,7 +69,7 @@ def solve(
         workers: The number of threads; by default, one for each core. It never changes the result.
 
     Returns:
-        A `Solution`, with `values`, `q`, `policy` and `error_bound`.
+        A `Solution`, with `values`, `q`, `policy` and `error_bound`; with `average`, also `gain`.
 
     Raises:
         UnsolvableError: The task is not a finite MDP, or its values are unbounded (also a `DivergenceError`).
@@ -76,10 +78,12 @@ def solve(
         >>> cd.solve("t-maze", gamma=0.5).values.tolist()
         [0.0, 1.0, 1.0, 2.0, 0.0]
     """
-    task = _load_mdp(task)
-    settings = _checked_settings(task, gamma, method, SOLVING, tolerance, horizon)
+    task = load_mdp(task)
+    settings = _checked_settings(task, gamma, average, method, SOLVING, tolerance, horizon)
     system, schedule = _bellman_system(task, settings), None
     workers = worker_count(workers)
+    if average:
+        return _warn_if_unconverged(_average_reward(task, system, None, settings, workers), tolerance)
     if settings["horizon"]:
         used, (estimate, schedule) = "backward-induction", backward_induction(system, settings["horizon"], workers)
     else:
@@ -90,8 +94,9 @@ def solve(
 def evaluate(
     task: Any,
     policy: Any,
-    gamma: float,
+    gamma: float | None = None,
     *,
+    average: bool = False,
     method: str = "auto",
     tolerance: float | None = None,
     horizon: int | None = None,
@@ -101,8 +106,10 @@ def evaluate(
 
     Args:
         task: An `MDP`, or anything that `load_task` makes one from.
-        policy: An action's number or name for each state, (S, A) probabilities, or "random".
+        policy: An action's number or name for each state, (S, A) probabilities, or anything else that `simulate`
+            takes as a policy, such as "random".
         gamma: The discount, from 0 to 1.
+        average: In place of a discount, find the average reward a step, as for `solve`.
         method: "auto", "linear" (solve the linear equations) or "iteration" (sweep them).
         tolerance: As for `solve`.
         horizon: As for `solve`.
@@ -115,22 +122,23 @@ def evaluate(
         >>> round(cd.evaluate("random-walk", "random", gamma=1).start_value, 6)
         0.5
     """
-    task = _load_mdp(task)
-    settings = _checked_settings(task, gamma, method, EVALUATING, tolerance, horizon)
+    task = load_mdp(task)
+    settings = _checked_settings(task, gamma, average, method, EVALUATING, tolerance, horizon)
     checked, system = checked_policy(task, policy), _bellman_system(task, settings)
+    settings["policy"], workers = policy_name(policy), worker_count(workers)
+    if average:
+        return _warn_if_unconverged(_average_reward(task, system, checked, settings, workers), tolerance)
     chain = system.under_policy(checked) if checked.ndim == 1 else system.under_stochastic_policy(checked)
-    workers = worker_count(workers)
     if settings["horizon"]:
         used, (estimate, _) = "backward-induction", backward_induction(chain, settings["horizon"] - 1, workers)
     else:
         used, estimate = _run(task, chain, settings, workers)
     estimate = _with_action_values(system, checked, estimate, workers)
-    settings["policy"] = policy if isinstance(policy, str) else "given"
     solution = Solution(task, system.gamma, AS_EVALUATION.get(used, used), *estimate, settings)
     return _warn_if_unconverged(solution, tolerance)
 
 
-def _load_mdp(source: Any) -> MDP:
+def load_mdp(source: Any) -> MDP:
     task = load_task(source)
     if not isinstance(task, MDP):
         reason = task.unsolvable if task.stepped_in_python else "it has no table of transitions"
@@ -139,9 +147,19 @@ def _load_mdp(source: Any) -> MDP:
 
 
 def _checked_settings(
-    task: MDP, gamma: float, method: str, methods: Mapping[str, Any], tolerance: float | None, horizon: int | None
+    task: MDP,
+    gamma: float | None,
+    average: bool,
+    method: str,
+    methods: Mapping[str, Any],
+    tolerance: float | None,
+    horizon: int | None,
 ) -> dict[str, Any]:
     name = dashed(method).replace(" ", "-")
+    if (gamma is None) != bool(average):
+        raise InputError("give a discount with gamma=, or ask for the average reward with average=True, and not both")
+    if average and (horizon is not None or name not in ("auto", "policy-iteration", "linear")):
+        raise InputError("the average reward is found by policy iteration, and takes no horizon and no other method")
     if name not in ("auto", *methods):
         raise unknown_name("method", method, ("auto", *methods))
     if tolerance is None:
@@ -149,7 +167,7 @@ def _checked_settings(
     elif check_number("tolerance", tolerance) <= 0:
         raise InputError(f"tolerance must be above 0, not {tolerance:g}")
     return dict(getattr(task, "origin", {"task": task.name})) | {
-        "gamma": check_number("gamma", gamma, 0, 1),
+        **({"average": True} if average else {"gamma": check_number("gamma", gamma, 0, 1)}),
         "method": name,
         "tolerance": float(tolerance),
         "horizon": None if horizon is None else check_count("horizon", horizon),
@@ -172,7 +190,7 @@ def _bellman_system(task: MDP, settings: Mapping[str, Any]) -> BellmanSystem:
         place = task.place(int(np.abs(task.rewards).argmax()))
         raise UnboundedValuesError(f"{place}: a reward beyond {MAX_REWARD:g} could make the values overflow")
     check_memory(f"solving {task.n_states:,} states", 8 * task.rewards.size + 100 * task.n_states)
-    return BellmanSystem.from_task(task, settings["gamma"])
+    return BellmanSystem.from_task(task, settings.get("gamma", 1.0))
 
 
 def _run(task: MDP, system: BellmanSystem, settings: Mapping[str, Any], workers: int) -> tuple[str, ValueEstimate]:
@@ -188,6 +206,20 @@ def _run(task: MDP, system: BellmanSystem, settings: Mapping[str, Any], workers:
                 return "value-iteration", estimate
             name = "policy-iteration"
         return name, discounted.refined({**SOLVING, **EVALUATING}[name], system, tolerance, workers)
+
+
+def _average_reward(
+    task: MDP, system: BellmanSystem, policy: np.ndarray | None, settings: Mapping[str, Any], workers: int
+) -> Solution:
+    """Of the given policy, or else of the best."""
+    from caudate.planning.average import AverageReward
+
+    with progress("Solving", None):
+        equations = AverageReward(system, task.start)
+        if policy is None:  # The best policy under a mild discount is nearly always the answer, or close to it.
+            first = discounted.modified_policy_iteration(system._replace(gamma=0.999), settings["tolerance"], workers)
+        estimate, gains = equations.solve(first.policy) if policy is None else equations.evaluate(policy)
+    return Solution(task, 1.0, "policy-iteration" if policy is None else "linear", *estimate, settings, gains=gains)
 
 
 def _with_action_values(

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import functools
+import itertools
 import numbers
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import jinja2
 
 from caudate.core.export import jsonable, to_json
+from caudate.core.words import Summary, TableLine
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,6 +21,9 @@ if TYPE_CHECKING:
 
 Blocks = list[dict[str, Any]]
 _LONGEST_SETTING = 300
+_MOST_CELLS, _FIRST_ROWS = 10_000, 30
+_WIDTHS = range(30, 130, 6)
+_NUMBER = re.compile(r"[-+]?(\.?\d[\d,.e+-]*%?( (±|to) \S+)?|inf|nan)?$")
 
 
 class Page:
@@ -40,13 +46,22 @@ class Page:
         picture = plot.picture()
         self._add("figure", name=picture.name, data_url=picture.data_url, caption=caption or picture.caption)
 
-    def table(self, table: pd.DataFrame, caption: str = "", *, most_rows: int = 30, folded: bool = False) -> None:
-        """The first rows of a table. If `folded`, they are hidden until the caption is clicked."""
-        rows = [
-            [_format_cell(value) for value in row] for row in table.head(most_rows).itertuples(index=False, name=None)
-        ]
-        columns = [(name, dtype.kind in "iuf") for name, dtype in table.dtypes.items()]
-        self._add("table", caption=caption, columns=columns, rows=rows, length=len(table), folded=folded)
+    def table(self, table: pd.DataFrame, caption: str = "", *, whole: bool = False, folded: bool = False) -> None:
+        """A table, or the first rows of a large one. If `folded`, it is hidden until the caption is clicked."""
+        shown = table if whole or table.size <= _MOST_CELLS else table.head(_FIRST_ROWS)
+        rows = [[_format_cell(value) for value in row] for row in shown.itertuples(index=False, name=None)]
+        self._add_table(list(map(str, table.columns)), rows, caption, len(table), folded)
+
+    def summary(self, text: str) -> None:
+        """A result's summary, with its tables as real ones."""
+        lines = text.lines if isinstance(text, Summary) else [text]
+        for is_table, part in itertools.groupby(lines, lambda line: isinstance(line, TableLine)):
+            if is_table:
+                header, *rows = ([cell.strip() for cell in line.cells] for line in part)  # type: ignore[attr-defined]
+                self._add_table(header, rows, "", len(rows), folded=False)
+                continue
+            for paragraph in filter(str.strip, "\n".join(part).split("\n\n")):
+                self._add("lines", text=paragraph.strip("\n"))
 
     def facts(self, facts: Mapping[str, Any]) -> None:
         """A list of names and values. Empty values are left out."""
@@ -54,7 +69,20 @@ class Page:
         self._add("facts", rows=rows)
 
     def html(self) -> str:
-        return render("page.html", title=self.title, blocks=self.blocks)
+        return render("page.html", title=self.title, blocks=self.blocks, table_widths=_WIDTHS)
+
+    def _add_table(self, header: list[str], rows: list[list[str]], caption: str, length: int, folded: bool) -> None:
+        """`width` is the characters that it needs. On a narrower page each row becomes a block, so none is cut off."""
+        columns = [[row[k] for row in rows] for k in range(len(header))]
+        is_numeric = [all(map(_NUMBER.match, filter(None, cells))) for cells in columns]
+        widths = [_least_width(cells, numeric) for cells, numeric in zip(columns, is_numeric, strict=True)]
+        is_matrix = len(header) > 8 and max(widths[1:]) <= 6  # Its headings are turned upright.
+        if not is_matrix:
+            widths = [max(width, _least_width([name], False)) for width, name in zip(widths, header, strict=True)]
+        needed = sum(widths) + (1 if is_matrix else 2) * len(header)
+        width = next((each for each in _WIDTHS if needed <= each), "any")
+        shape = {"columns": list(zip(header, is_numeric, strict=True)), "width": width, "is_matrix": is_matrix}
+        self._add("table", caption=caption, rows=rows, length=length, folded=folded, **shape)
 
     def _add(self, kind: str, **content: Any) -> None:
         self.blocks.append({"kind": kind, **content})
@@ -69,6 +97,12 @@ def render(template: str, **content: Any) -> str:
 def _templates() -> jinja2.Environment:
     loader = jinja2.PackageLoader("caudate.report")
     return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
+
+
+def _least_width(cells: Sequence[str], is_numeric: bool) -> int:
+    """In characters. Numbers stay on one line, and text may break between words."""
+    pieces = cells if is_numeric else [word for cell in cells for word in cell.split()]
+    return max(min(max(map(len, cells), default=0), 10), max(map(len, pieces), default=0))
 
 
 def _format_cell(value: Any) -> str:

@@ -7,11 +7,12 @@ import importlib.util
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.provenance import versions
 from caudate.core.saving import RECORD
+from caudate.core.words import Summary, joined
 from caudate.report.drawing.plot import Picture, Plot
 from caudate.report.page import Page, render
 
@@ -22,14 +23,17 @@ if TYPE_CHECKING:
     from caudate.core.result import Result
 
 
-def plots(result: Result) -> Iterator[Plot | Picture]:
-    """The result's figures, from the module that is named after its kind.
+def _figures_module(result: Result) -> Any:
+    """The module that is named after the result's kind. Only a user's own result may lack one."""
+    name = f"caudate.report.figures.{result.kind}"
+    is_known = type(result).__module__.startswith("caudate.") or importlib.util.find_spec(name)
+    return importlib.import_module(name) if is_known else None
 
-    Only a user's own result may lack that module. For one of caudate's, a missing module is an error.
-    """
-    module = f"caudate.report.figures.{result.kind}"
-    if type(result).__module__.startswith("caudate.") or importlib.util.find_spec(module):
-        yield from importlib.import_module(module).plots(result)
+
+def plots(result: Result) -> Iterator[Plot | Picture]:
+    """The result's figures."""
+    if module := _figures_module(result):
+        yield from module.plots(result)
 
 
 def find_plot(result: Result, name: str | None = None) -> Plot | Picture:
@@ -57,13 +61,18 @@ def notebook_view(result: Result) -> str:
 
 
 def write_report(result: Result, tables: dict[str, pd.DataFrame], path: Path) -> None:
-    title, _, details = result.summary().partition("\n")
+    summary = result.summary()
+    title, *details = summary.lines if isinstance(summary, Summary) else summary.split("\n")
     page = Page(title.rstrip(".:"))
-    if details.strip():
-        page.code(details.strip("\n"))
+    if type(result).__module__.startswith("caudate."):
+        page.summary(joined(details))
+    elif any(details):  # A user's own summary may be laid out with spaces.
+        page.code("\n".join(details).strip("\n"))
     try:
         for each in plots(result):
             page.figure(each)
+        if add_details := getattr(_figures_module(result), "add_details", None):
+            add_details(result, page)
     except Exception as error:  # A figure that fails must not stop the tables from being saved.
         warnings.warn(f"a figure could not be drawn: {error!r}", RuntimeWarning, stacklevel=1)
         page.say(f"A figure could not be drawn ({error!r}). The tables are complete.")

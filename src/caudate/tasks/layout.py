@@ -1,12 +1,14 @@
 """Where a task's states lie on a grid, for drawing it."""
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 ARROWS = {"up": (-1, 0), "right": (0, 1), "down": (1, 0), "left": (0, -1)}
+KINGS_MOVES = ARROWS | {"up-right": (-1, 1), "down-right": (1, 1), "down-left": (1, -1), "up-left": (-1, -1)}
 # Floor, wall, hazard, start, goal and current state.
 _COLOURS = np.array([(245, 245, 245), (60, 60, 60), (213, 94, 0), (200, 210, 220), (0, 158, 115), (0, 114, 178)], "u1")
 
@@ -31,7 +33,7 @@ class Layout:
         """From an array of symbols with "#" for a wall and "." for floor. States are numbered in reading order."""
         walls = drawing == "#"
         marks = np.where(walls | (drawing == "."), "", drawing)
-        arrows = np.array([ARROWS[action] for action in actions])
+        arrows = np.array([KINGS_MOVES[action] for action in actions])
         return cls(walls, np.argwhere(~walls), arrows, marks, np.isin(drawing, list(hazards)))
 
     def grid(self, per_state: np.ndarray, fill: float = np.nan) -> np.ndarray:
@@ -52,6 +54,27 @@ class Layout:
         kinds[tuple(self.cells[state])] = 5
         side = max(1, 480 // max(kinds.shape))
         return _COLOURS[kinds].repeat(side, axis=0).repeat(side, axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class StateVariables:
+    """The layout of a task whose first states are all the combinations of up to three variables, the last fastest."""
+
+    levels: Mapping[str, Sequence[Any]]
+    """The values that each variable takes."""
+    action: str = "Action"
+    """What an action is, where the actions are numbers in order."""
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return tuple(map(len, self.levels.values()))
+
+    def combinations(self) -> list[tuple[Any, ...]]:
+        return list(itertools.product(*self.levels.values()))
+
+    def grid(self, per_state: np.ndarray) -> np.ndarray:
+        """An array with a row for each state, with an axis for each variable in their place."""
+        return per_state[: np.prod(self.shape)].reshape(*self.shape, *per_state.shape[1:])
 
 
 class CellNames(Sequence[str]):

@@ -11,6 +11,7 @@ from caudate.core.checks import check_count, check_memory
 from caudate.core.errors import InputError
 from caudate.tasks import arrays
 from caudate.tasks.arrays import read_only
+from caudate.tasks.protocol import row_name
 from caudate.tasks.rows import MOST_ENTRIES, Rows, checked_rows
 from caudate.tasks.sampling import SampledTask
 
@@ -182,8 +183,7 @@ class MDP(SampledTask):
 
     def place(self, row: int) -> str:
         """Row s*A + a in words, for a message."""
-        state, action = divmod(int(row), self.n_actions)
-        return f"state {self.state_names[state]!r}, action {self.action_names[action]!r}"
+        return row_name(self, row)
 
     @cached_property
     def outcomes(self) -> Outcomes:

@@ -30,11 +30,15 @@ class Task(Declared):
     tests: Mapping[str, Sequence[tuple[int, int, int]]] = {}
     """Choices put to the learner after a run, without feedback: each is a state, the right action and a wrong one."""
 
+    named_policies: Mapping[str, Any] = {}
+    """Policies that users may give by name, each as an action for every state."""
+
     stepped_in_python = False
     """Whether `reset` and `step` call back into Python. Such a task is compiled only after its `connect`."""
 
     _stream = Stream("task")
     _return_kinds = {"reset": "state", "step": "outcome", "offers": "truth", "forgone": "number", "elapsed": "number"}
+    _return_kinds |= {"action_optimality": "number"}
     _called_by_kernels = ("prepare", "starts_block", "cuts_short", *_return_kinds)
 
     def __init_subclass__(cls) -> None:
@@ -117,10 +121,20 @@ class Task(Declared):
         """The time that the last step took."""
         return 1.0
 
+    def action_optimality(self, state: int, action: int) -> float:
+        """1 if the action about to be taken is optimal, and 0 if not; NaN where all are alike, or it is not known."""
+        return math.nan
+
 
 def task_name(task: Task) -> str:
     """What a task is called, even if it uses `name` for a number or a memory."""
     return task.name if isinstance(task.name, str) else type(task).__name__
+
+
+def row_name(task: Task, row: int) -> str:
+    """Row s*A + a in words, for a message."""
+    state, action = divmod(int(row), task.n_actions)
+    return f"state {task.state_names[state]!r}, action {task.action_names[action]!r}"
 
 
 def _numbered(count: int) -> Sequence[str]:

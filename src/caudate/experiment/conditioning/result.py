@@ -12,7 +12,7 @@ import numpy as np
 from caudate.core.checks import check_count, check_memory
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.result import Result
-from caudate.core.words import counted
+from caudate.core.words import aligned, joined
 from caudate.experiment.conditioning.decoding import decode_expectiles
 from caudate.experiment.conditioning.model import ConditioningModel
 from caudate.experiment.conditioning.readouts import Instrument
@@ -230,18 +230,29 @@ class Conditioning(Result):
         text = " ".join(str(self.settings.get("file", self.settings["design"])).replace("\n", "; ").split())
         names = dict.fromkeys(model.name for model in self.models.values())
         lines = [f"{', '.join(names)} on {text if len(text) <= 90 else text[:89] + '…'}"]
-        for group, runs in list(self.sessions.items())[:_MAX_LINES]:
-            lead = f"{group}: " if len(self.sessions) > 1 else ""
-            lines.append(
-                lead + counted(len(runs[0].session), "trial") + (f", mean of {len(runs):,} runs" * (len(runs) > 1))
-            )
-            strengths = list(self.strengths_of(group).items())[:_MAX_LINES]
-            lines.append("  strengths: " + (", ".join(f"{cue} {value:z.4f}" for cue, value in strengths) or "no cues"))
-            lines += _last_trials(runs)
+        shown, first_column = dict(list(self.sessions.items())[:_MAX_LINES]), int(len(self.sessions) == 1)
+        strengths = {group: self.strengths_of(group) for group in shown}
+        cues = list(dict.fromkeys(cue for own in strengths.values() for cue in own))
+        rows = [["group", "trials", *cues[:_MAX_LINES]]]
+        for group, own in strengths.items():
+            numbers = (f"{own[cue]:z.4f}" if cue in own else "" for cue in cues[:_MAX_LINES])
+            rows.append([group, f"{len(shown[group][0].session):,}", *numbers])
+        n_runs = len(next(iter(shown.values())))
+        lines.append("Each cue's strength at the end" + f", as the mean of {n_runs:,} runs" * (n_runs > 1) + ":")
+        lines += aligned(row[first_column:] for row in rows)
+        rows = [["group", "last trial", "prediction", "error at the cue", "error at the outcome"]]
+        rows += [[group, *row] for group, runs in shown.items() for row in _last_trials(runs)[:_MAX_LINES]]
+        columns = [column for column in zip(*rows, strict=True) if any(column[1:])][first_column:]
+        lines += ["", *aligned(zip(*columns, strict=True))]
+        if max(len(self.sessions), len(cues), len({kind.label for kind in self.design.types()})) > _MAX_LINES:
+            lines.append(f"At most {_MAX_LINES} groups, cues and types of trial are shown here. The tables have all.")
+        for group, runs in shown.items():
             practice = optional_member(runs[0].spec.cls, "practice")
             if practice > 1 and len(runs[0].session) < 10 * practice:
-                lines.append(f"  It learns slowly: give it about {practice} times the usual trials.")
-        return "\n".join(lines + ["…"] * (len(self.sessions) > _MAX_LINES))
+                lines.append(
+                    f"{self.models[group].name} learns slowly: give it about {practice} times the usual trials."
+                )
+        return joined(lines)
 
     def tables(self) -> dict[str, pd.DataFrame]:
         import pandas as pd
@@ -279,17 +290,17 @@ def _signals(run: SessionResult, numbers: np.ndarray) -> dict[str, np.ndarray]:
     return dict(zip(run.spec.signals, numbers.T, strict=True))
 
 
-def _last_trials(runs: list[SessionResult]) -> list[str]:
-    """A line for the last trial of each type."""
+def _last_trials(runs: list[SessionResult]) -> list[list[str]]:
+    """A row for the last trial of each type."""
     found: dict[str, list[np.ndarray]] = {}
     for run in runs:
         errors = run.output.errors[:, 0]
         numbers = np.column_stack([run.predictions, run.at_cue(errors), run.at_outcome(errors)])
         for label, row in run.last_trials().items():
             found.setdefault(label, []).append(numbers[row])
-    width = max(map(len, found))
-    at_cue = "" if runs[0].time_unit == "trial" else " {1:+z.3f} at the cue and"
-    line = "prediction {0: z.3f}, error" + at_cue + " {2:+z.3f} at the outcome"
-    return [f"  last {label:<{width}}  " + line.format(*np.mean(rows, axis=0)) for label, rows in found.items()][
-        :_MAX_LINES
-    ]
+    rows = []
+    for label, numbers_of_runs in found.items():
+        prediction, at_cue, at_outcome = np.mean(numbers_of_runs, axis=0)
+        has_cue = runs[0].time_unit != "trial"
+        rows.append([label, f"{prediction:z.3f}", f"{at_cue:+z.3f}" * has_cue, f"{at_outcome:+z.3f}"])
+    return rows

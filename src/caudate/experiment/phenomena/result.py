@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from caudate.core.result import Result
-from caudate.core.words import counted
+from caudate.core.words import counted, joined, table_line
 from caudate.experiment.phenomena.ccnlab.scoring import GOOD, Experiment
 from caudate.experiment.phenomena.phenomenon import Phenomenon
 
@@ -107,7 +107,7 @@ class Phenomena(Result):
         else:
             lines.append(", ".join(f"{mark} {word}" for word, mark in _MARKS.items()))
             lines += [line for title in self.sections for line in self._grid(title)]
-        return "\n".join([*lines, *self._score_grid()])
+        return joined([*lines, *self._score_grid()])
 
     def tables(self) -> dict[str, pd.DataFrame]:
         import pandas as pd
@@ -163,13 +163,14 @@ class Phenomena(Result):
 
     def _details(self, row: Phenomenon) -> Iterator[str]:
         if len(self.by_model) == 1:
-            yield _with_numbers(
-                row.id.ljust(max(len(each.id) for each in self.experiments)), row, *self.by_model.values()
-            )
+            width = max(len(each.id) for each in self.experiments)
+            yield from [_heading("experiment", width)] * (row is self.experiments[0])
+            yield _with_numbers(row.id.ljust(width), row, *self.by_model.values())
             return
         yield from (f"\n{row.id}: {row.finding} ({row.source})", f"  design: {row.design}")
         yield f"  test: {'; '.join(map(str, row.tests))}"
         width = max(map(len, self.by_model))
+        yield _heading("model", width)
         yield from (_with_numbers(name.ljust(width), row, own) for name, own in self.by_model.items())
 
 
@@ -180,11 +181,17 @@ def _null(row: Phenomenon) -> str:
 def _columns(title: str, models: list[str], rows: Mapping[str, list[str]], width: int) -> Iterator[str]:
     """A grid whose columns are headed by a staircase of the models' names."""
     indent = max(map(len, rows)) + 4
-    yield f"\n{title}"
-    for place, name in enumerate(models):
-        yield " " * indent + "|".ljust(width) * place + name
-    for label, cells in rows.items() if models else []:
-        yield (f"  {label}".ljust(indent) + "".join(cell.ljust(width) for cell in cells)).rstrip()
+    yield from ("", title)
+    if models:
+        stairs = (" " * indent + "|".ljust(width) * place + name for place, name in enumerate(models))
+        yield table_line("\n".join(stairs), ["", *models])
+        for label, cells in rows.items():
+            text = f"  {label}".ljust(indent) + "".join(cell.ljust(width) for cell in cells)
+            yield table_line(text.rstrip(), [label, *cells])
+
+
+def _heading(lead: str, width: int) -> str:
+    return table_line(f"  {lead:<{width}}  verdict", [lead, "verdict", "test"])
 
 
 def _with_numbers(lead: str, row: Phenomenon, verdicts: Mapping[str, Verdict]) -> str:
@@ -194,4 +201,5 @@ def _with_numbers(lead: str, row: Phenomenon, verdicts: Mapping[str, Verdict]) -
         f"{left:z.3f} {'' if holds else 'not '}{test.sign} {right:z.3f}"
         for test, (left, right, holds) in zip(row.tests, verdict.sides, strict=False)
     ]
-    return f"  {lead}  {verdict.word:<10}{share}  {'; '.join(numbers)}{verdict.note}".rstrip()
+    cells = [lead, f"{verdict.word:<10}{share}", f"{'; '.join(numbers)}{verdict.note}"]
+    return table_line(f"  {'  '.join(cells)}".rstrip(), cells)

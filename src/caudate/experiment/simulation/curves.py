@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -12,49 +12,92 @@ from caudate.experiment.simulation.state import SimulationState
 if TYPE_CHECKING:
     import pandas as pd
 
+Totals = Mapping[str, np.ndarray] | np.ndarray
+# Each measure's total, and what it is divided by.
+_RATIOS = {
+    "reward": ("reward", "steps"),
+    "return": ("earned", "episodes"),
+    "length": ("length", "episodes"),
+    "optimal": ("optimal", "judged"),
+    "prediction_error": ("delta", "steps"),
+    "surprise": ("surprise", "steps"),
+}
 
-def measures(totals: Mapping[str, np.ndarray] | np.ndarray) -> dict[str, np.ndarray]:
-    """Means per step or per episode. The return is not discounted; the error is the RMS distance from exact values.
 
-    NaN marks a point in which no episode finished, or at whose end the error was not measured.
+class RunValues(NamedTuple):
+    """A value for each run, NaN where it has none, and the run's weight in a mean over runs if they differ."""
+
+    values: np.ndarray
+    weights: np.ndarray | None = None
+
+    @classmethod
+    def per_step(cls, total: np.ndarray, steps: np.ndarray) -> RunValues:
+        """Every step counts equally, so that a mean does not depend on how finely the runs are divided."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return cls(total / steps, steps)
+
+    def by_setting(self, runs_each: int) -> tuple[np.ndarray, np.ndarray]:
+        """The mean over each setting's runs, and its 95% margin."""
+        shape = (-1, runs_each, *self.values.shape[1:])
+        return mean_and_margin(
+            self.values.reshape(shape), None if self.weights is None else self.weights.reshape(shape)
+        )
+
+
+def measure(totals: Totals, name: str) -> RunValues:
+    """A mean per step or per episode. The return is not discounted; the error is the RMS distance from exact values.
+
+    "optimal" is the share of optimal actions. NaN marks a point in which no episode finished, or at whose end the
+    error was not measured.
     """
-    with np.errstate(invalid="ignore", divide="ignore"):
-        return {
-            "reward": totals["reward"] / totals["steps"],
-            "return": totals["earned"] / totals["episodes"],
-            "length": totals["length"] / totals["episodes"],
-            "prediction_error": totals["delta"] / totals["steps"],
-            "surprise": totals["surprise"] / totals["steps"],
-            "error": totals["error"],
-        }
+    if name not in _RATIOS:
+        return RunValues(np.square(totals["error"]) if name == "squared_error" else np.array(totals["error"]))
+    total, count = _RATIOS[name]
+    ratio = RunValues.per_step(totals[total], np.array(totals[count], float))
+    return RunValues(ratio.values) if count == "episodes" else ratio
 
 
-def mean_and_margin(samples: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Over axis 1, leaving out NaN: the mean, and half the width of Student's 95% interval."""
+def measure_names(state: SimulationState) -> list[str]:
+    """The measures that a simulation has."""
+    names = [name for name in _RATIOS if name != "optimal" or state.points["judged"].any()]
+    errors = ["error", "squared_error"] if state.exact.shape[1:] == (1, 1) else ["error"]  # Of a single value.
+    return names + errors * bool(state.compared_points.any())
+
+
+def mean_and_margin(samples: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Over axis 1, leaving out NaN: the mean, and half the width of Student's 95% interval.
+
+    With weights, they are those of a ratio estimator (Cochran 1977, chapter 6).
+    """
     from scipy.special import stdtrit
 
     known = ~np.isnan(samples)
-    count = known.sum(axis=1)
+    count, deviations = np.count_nonzero(known, axis=1), np.where(known, samples, 0.0)
+    weights = known if weights is None else weights
     with np.errstate(invalid="ignore", divide="ignore"):
-        mean = samples.sum(axis=1, where=known) / count
-        variance = np.square(samples - mean[:, None]).sum(axis=1, where=known) / (count - 1)
-        return mean, stdtrit(count - 1, 0.975) * np.sqrt(variance / count)
+        total = weights.sum(axis=1)
+        mean = np.einsum("ij...,ij...->i...", deviations, weights) / total
+        deviations -= mean[:, None]
+        deviations *= weights
+        squares = np.einsum("ij...,ij...->i...", deviations, deviations)
+        return mean, stdtrit(count - 1, 0.975) * np.sqrt(squares * count / (count - 1)) / total
 
 
 def mean_curves(
     state: SimulationState,
     swept: Mapping[str, np.ndarray],
     clock: str,
-    measured: Mapping[str, np.ndarray] | None = None,
+    measured: Iterable[tuple[str, RunValues]] | None = None,
 ) -> pd.DataFrame:
-    """Means over runs with 95% intervals: of `measures`, or else of the (runs, points) arrays in `measured`."""
+    """Means over runs with 95% intervals: of the simulation's measures, or else of the (runs, points) ones given."""
     import pandas as pd
 
     n_points = len(state.point_ends)
     columns = {name: np.repeat(values[:: state.runs_each], n_points) for name, values in swept.items()}
     columns[clock] = np.tile(state.point_ends, len(state.solution_of))
-    for name, values in (_reported_measures(state, state.points) if measured is None else measured).items():
-        mean, margin = (each.ravel() for each in mean_and_margin(values.reshape(-1, state.runs_each, n_points)))
+    usual = ((name, measure(state.points, name)) for name in measure_names(state))
+    for name, each in usual if measured is None else measured:
+        mean, margin = map(np.ravel, each.by_setting(state.runs_each))
         columns |= {name: mean, f"{name}_low": mean - margin, f"{name}_high": mean + margin}
     return pd.DataFrame(columns)
 
@@ -64,7 +107,7 @@ def run_curves(state: SimulationState, swept: Mapping[str, np.ndarray], clock: s
 
     run, point = np.indices(state.points.shape).reshape(2, -1)
     columns = {name: values[run] for name, values in swept.items()} | {"run": run, clock: state.point_ends[point]}
-    return pd.DataFrame(columns | _reported_measures(state, state.points.ravel()))
+    return pd.DataFrame(columns | {name: measure(state.points.ravel(), name).values for name in measure_names(state)})
 
 
 def run_totals(state: SimulationState, swept: Mapping[str, np.ndarray]) -> pd.DataFrame:
@@ -72,17 +115,19 @@ def run_totals(state: SimulationState, swept: Mapping[str, np.ndarray]) -> pd.Da
 
     totals = {name: state.points[name].sum(axis=1) for name in ("steps", "episodes", "cuts")}
     totals["total_reward"] = state.points["reward"].sum(axis=1)
-    final = {f"final_{name}": values for name, values in final_measures(state).items()}
+    final = {f"final_{name}": each.values for name, each in final_measures(state).items()}
     return pd.DataFrame({**swept, "run": np.arange(len(state.points)), **totals, **final})
 
 
-def final_measures(state: SimulationState) -> dict[str, np.ndarray]:
+def final_measures(state: SimulationState) -> dict[str, RunValues]:
     """The measures over the last tenth of each run."""
     last = state.points[:, -max(1, len(state.point_ends) // 10) :]
-    totals = {name: last[name].sum(axis=1) for name in last.dtype.names or ()}
-    return _reported_measures(state, totals | {"error": last["error"][:, -1]})
+    totals = {name: last[name].sum(axis=1) for name in last.dtype.names or ()} | {"error": last["error"][:, -1]}
+    return {name: measure(totals, name) for name in measure_names(state)}
 
 
-def _reported_measures(state: SimulationState, totals: Mapping[str, np.ndarray] | np.ndarray) -> dict[str, np.ndarray]:
-    is_compared = state.compared_points.any()
-    return {name: values for name, values in measures(totals).items() if is_compared or name != "error"}
+def overall_measure(state: SimulationState, name: str) -> RunValues:
+    """A measure over the whole of each run."""
+    if name not in _RATIOS:
+        return RunValues(np.nanmean(measure(state.points, name).values, axis=1))
+    return measure({total: state.points[total].sum(axis=1) for total in _RATIOS[name]}, name)

@@ -9,7 +9,7 @@ import numpy as np
 from caudate.core.compile import driver, kernel, rule
 from caudate.core.compile.columns import copy_columns, read_columns, write_columns
 from caudate.core.compile.constants import EVERY_ACTION, NOTHING_SHOWN
-from caudate.core.compile.instance import add_signals, bind, report_signals
+from caudate.core.compile.instance import add_signals, bind, per_action, report_signals
 from caudate.core.compile.intrinsics import observe
 from caudate.core.compile.spec import ClassSpec, RunArrays
 from caudate.core.errors import InputError
@@ -20,6 +20,7 @@ from caudate.experiment.simulation.interventions import NO_EVENTS, intervene, st
 from caudate.experiment.simulation.reference import value_memory
 from caudate.experiment.simulation.state import NEXT_OFFERED, OFFERED, SimulationState, StepLog
 from caudate.experiment.step import as_index, initialise, learn, transition
+from caudate.learners.choice import normalise
 from caudate.learners.observations.links import before_outcome
 from caudate.learners.protocol import Transition
 from caudate.tasks.protocol import Task
@@ -90,7 +91,7 @@ def _step_rules(
     """The two halves of a step: choosing an action, and then taking it and learning from the outcome."""
     restricted, shows_forgone = task_spec.overrides(Task, "offers"), task_spec.overrides(Task, "forgone")
     chooses_ahead, has_signals, checked = looks_ahead(learner_spec), bool(learner_spec.signals), task_spec.checked
-    has_columns = bool(task_spec.columns)
+    has_columns, judges = bool(task_spec.columns), task_spec.overrides(Task, "action_optimality")
     draws_before, draws_after = (f"draw_{moment}_outcome" in learner_spec.functions for moment in ("before", "after"))
 
     @rule
@@ -141,6 +142,8 @@ def _step_rules(
         learner.note_action(action)
         if has_columns and len(log.steps):
             write_columns(task, log.columns, row)
+        if judges:
+            _add_optimality(simulation.points[run, np.uint64(cursor.point)], task.action_optimality(state, action))
         next_state, reward, is_ending = task.step(state, action)
         ended = bool(is_ending)
         cut = not ended and (cursor.length + 1 == simulation.time_limit or bool(task.cuts_short()))
@@ -201,12 +204,14 @@ def _step_rules(
 
 
 @rule
-def _choose_action(learner: Any, policy: np.ndarray, features: np.ndarray | None, state: int, offered: Any) -> int:
-    return (
-        learner.draw_action(policy[state], offered)
-        if len(policy)
-        else learner.draw_from_choice_rule(observe(features, state), offered)
-    )
+def _choose_action(learner: Any, policy: Any, features: np.ndarray | None, state: int, offered: Any) -> int:
+    if policy is None:
+        return learner.draw_from_choice_rule(observe(features, state), offered)
+    probabilities = per_action(learner)
+    for action in range(learner.n_actions):
+        probabilities[action] = offered[action] * policy[state, action]
+    normalise(probabilities)
+    return learner.draw_action(probabilities, offered)
 
 
 @rule
@@ -227,6 +232,13 @@ def _add_to_totals(
         point.earned += cursor.earned
         point.length += cursor.length
         cursor.length, cursor.earned = 0, 0.0
+
+
+@rule
+def _add_optimality(point: Any, optimality: float) -> None:
+    if not math.isnan(optimality):
+        point.judged += 1
+        point.optimal += optimality
 
 
 @rule

@@ -15,7 +15,7 @@ from caudate.experiment.parameters import first_value, schedule_table
 from caudate.experiment.simulation.interventions import task_trigger
 from caudate.experiment.simulation.kernel import INTERLEAVED
 from caudate.experiment.simulation.reference import ReferenceValues
-from caudate.experiment.simulation.setup import Duration, LearnerSettings, SimulationSetup
+from caudate.experiment.simulation.setup import Duration, LearnerSettings, SimulationSetup, takes_policy
 from caudate.experiment.simulation.state import CURSOR, POINT, STEP, SimulationState, n_column_cells
 from caudate.parallel.threads import split
 
@@ -107,7 +107,7 @@ def _empty_state(
             learner, learner_settings.settings, learner_settings.groups, partial(task_trigger, setup.task), lengths
         ),
         activity=np.zeros((0, n_points, len(learner.signals))),
-        policy=np.zeros((0, 0)) if setup.policy is None else np.array(setup.policy),
+        policy=None if takes_policy(learner.cls) else setup.policy,
         features=setup.features,
         offers=np.zeros((0, 2, n_actions), bool),
         forgone=np.zeros((0, n_actions)),

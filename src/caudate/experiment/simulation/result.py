@@ -26,6 +26,8 @@ from caudate.tasks.protocol import Task
 if TYPE_CHECKING:
     import pandas as pd
 
+_CUMULATIVE = ("reward", "episodes", "steps")
+
 
 @dataclass(frozen=True, eq=False)
 class Simulation(Result):
@@ -85,6 +87,12 @@ class Simulation(Result):
         """The preferred action in each state (runs, S)."""
         return self.preferences.argmax(axis=2)
 
+    @cached_property
+    def preferred_shares(self) -> np.ndarray:
+        """The share of each setting's runs that prefer each action (settings, S, A). A tie divides a run's vote."""
+        is_best = self.preferences == self.preferences.max(axis=2, keepdims=True)
+        return self.setting_means(is_best / np.maximum(is_best.sum(axis=2, keepdims=True), 1))
+
     def act(self, observation: Any, run: int = 0, *, action_mask: Any = None) -> int:
         """Choose as a run would at its end, without exploring.
 
@@ -132,8 +140,15 @@ class Simulation(Result):
 
     @cached_property
     def curve(self) -> pd.DataFrame:
-        """Means over runs with 95% intervals, for each setting and point in time. `curves.measures` defines them."""
+        """Means over runs with 95% intervals, for each setting and point in time. `curves.measure` defines them."""
         return curves.mean_curves(self.state, self.swept, self.clock)
+
+    @cached_property
+    def cumulative(self) -> pd.DataFrame:
+        """Like `curve`, for the totals so far: `total_reward`, `total_episodes` and `total_steps`."""
+        totals = {f"total_{name}": self.state.points[name].cumsum(axis=1, dtype=float) for name in _CUMULATIVE}
+        measured = ((name, curves.RunValues(values)) for name, values in totals.items())
+        return curves.mean_curves(self.state, self.swept, self.clock, measured)
 
     @cached_property
     def curves(self) -> pd.DataFrame:
@@ -153,10 +168,9 @@ class Simulation(Result):
     @cached_property
     def activity(self) -> pd.DataFrame:
         """Like `curve`, for the mean of each signal that the learner declares."""
-        means = np.moveaxis(self.state.activity, 2, 0) / self.state.points["steps"]
-        return curves.mean_curves(
-            self.state, self.swept, self.clock, dict(zip(self.learner.signals, means, strict=True))
-        )
+        totals, steps = np.moveaxis(self.state.activity, 2, 0), self.state.points["steps"]
+        means = (curves.RunValues.per_step(total, steps) for total in totals)
+        return curves.mean_curves(self.state, self.swept, self.clock, zip(self.learner.signals, means, strict=True))
 
     @cached_property
     def steps(self) -> pd.DataFrame:
@@ -191,11 +205,11 @@ class Simulation(Result):
         return tables if self.log is None else tables | {"steps": self.steps}
 
     def facts(self) -> Mapping[str, Any]:
-        """Values are means over the runs of each setting, and the policy prefers what those runs do on average."""
+        """Values are means over the runs of each setting, and the policy is what most of those runs prefer."""
         learned = {"q": self.q} if self.has_q else {}
         learned |= {"values": self.values} if self.has_values else {}
         facts = {name: self.setting_means(table) for name, table in learned.items()}
-        facts["policy"] = self.setting_means(self.preferences).argmax(axis=2)
+        facts["policy"] = self.preferred_shares.argmax(axis=2)
         facts = facts if self.swept else {name: table[0] for name, table in facts.items()}
         return facts | {"runs": self.runs, "curve": self.curve}
 
@@ -213,7 +227,8 @@ class Simulation(Result):
         columns = {name: values[setting * self.state.runs_each] for name, values in self.swept.items()}
         columns["state"] = np.array(list(self.task.state_names), object)[state]
         columns["action"] = np.array(list(self.task.action_names), object)[action]
-        columns["preferred"] = preferences.argmax(axis=2)[setting, state] == action
+        columns["preferred"] = self.preferred_shares.argmax(axis=2)[setting, state] == action
+        columns["share_of_runs"] = self.preferred_shares[setting, state, action]
         if self.has_values:
             columns["value"] = self.setting_means(self.values)[setting, state]
         name, table = ("q", self.setting_means(self.q)) if self.has_q else ("preference", preferences)

@@ -40,11 +40,15 @@ class PartResult(NamedTuple):
 
 def run_part(plan: SimulationPlan, runs: range) -> PartResult:
     if isinstance(plan.task, tuple):
-        return _Runner(plan, runs, plan.task, plan.state.features).finish()
+        return _Runner(plan, runs, plan.task).finish()
     task = plan.task.connect(None, None)[0]
     with task.host:
         features = task.host.feature_rows(len(runs), plan.state.features)
-        return _Runner(plan, runs, compiled_task(task), features).finish()._replace(masks=task.host.mask_rows())
+        runner = _Runner(plan, runs, compiled_task(task))
+        runner.state = runner.state._replace(
+            features=features, policy=task.host.policy_rows(len(runs), plan.state.policy)
+        )
+        return runner.finish()._replace(masks=task.host.mask_rows())
 
 
 def join(plan: SimulationPlan, parts: list[PartResult]) -> tuple[RunArrays, SimulationState, StepLog | None]:
@@ -76,15 +80,13 @@ def _as_bytes(array: np.ndarray) -> np.ndarray:
 class _Runner:
     """Runs one part in arrays of its own, in which the runs count from 0 and each has its own row of settings."""
 
-    def __init__(
-        self, plan: SimulationPlan, runs: range, compiled: tuple[ClassSpec, RunArrays], features: np.ndarray | None
-    ) -> None:
+    def __init__(self, plan: SimulationPlan, runs: range, compiled: tuple[ClassSpec, RunArrays]) -> None:
         (task, tasks), numbers = compiled, np.arange(runs.start, runs.stop)
         settings, streams = numbers // plan.state.runs_each, numbers % plan.n_streams
         learners = plan.learners._replace(parameters=plan.learners.parameters[settings])
         self.learners = plan.learner.with_runs(learners, plan.seed, streams)
         self.tasks = task.with_runs(tasks, plan.seed, streams)
-        self.state = _initial_state(plan.state, settings)._replace(features=features)
+        self.state = _initial_state(plan.state, settings)
         self.plan, self.runs, self.task = plan, runs, task
 
     def finish(self) -> PartResult:

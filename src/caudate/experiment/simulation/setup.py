@@ -1,6 +1,7 @@
 """The arguments of `simulate`, checked and with their defaults filled in."""
 
 import itertools
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,11 +17,15 @@ from caudate.experiment.needs import check_columns_supplied
 from caudate.experiment.parameters import first_value, parameter_grid, printable
 from caudate.experiment.treatments import Treatments, treat, with_groups
 from caudate.learners.observations.attach import attached
-from caudate.planning.policies import checked_policy
 from caudate.tasks.catalogue import task_origin
 from caudate.tasks.compiling import compiled_task
-from caudate.tasks.mdp import MDP
+from caudate.tasks.policies import policy_name, policy_probabilities
 from caudate.tasks.protocol import Task
+
+
+def takes_policy(learner: type) -> bool:
+    """Whether the learner reads a given policy itself, in place of being made to follow it."""
+    return isinstance(getattr(learner, "given_policy", None), np.ndarray)
 
 
 class LearnerSettings:
@@ -40,8 +45,10 @@ class LearnerSettings:
         self.n_runs = self.runs * len(self.settings)
         self.cohort, self.n_streams = cohort, self.n_runs if cohort else self.runs
 
-    def spec(self, task: Task) -> ClassSpec:
+    def spec(self, task: Task, policy: np.ndarray | None) -> ClassSpec:
         options = {name: self.settings[0][name] for name in declarations(self.cls, Option)}
+        if policy is not None and takes_policy(self.cls):
+            options["given_policy"] = policy
         return ClassSpec(self.cls, task.n_actions, options)
 
     def describe(self) -> dict[str, Any]:
@@ -68,11 +75,15 @@ class SimulationSetup:
         check_columns_supplied(learner, self.task.name, type(self.task.stepper))
         self.compiled = compiled_task(self.task)
         self.features = checked_features(features, self.task.n_states, learner)
-        self.policy = None if policy is None else _policy_probabilities(self.task, policy)
+        self.policy = self.task.policy_table if task.stepped_in_python else None
+        if policy is not None and self.policy is None:
+            self.policy = policy_probabilities(self.task, policy)
+        is_named = isinstance(policy, str | os.PathLike) or callable(policy)
+        self._described_policy = policy_name(policy) if is_named else self.policy
 
     def describe(self) -> Mapping[str, Any]:
         features = self.features if self.task.has_numbered_states else repr(self.task.features)
-        return {"task": task_origin(self.task), "policy": self.policy, "features": features}
+        return {"task": task_origin(self.task), "policy": self._described_policy, "features": features}
 
 
 class Duration:
@@ -111,10 +122,3 @@ def _time_limit(task: Task, by_episode: bool) -> int:
     if task.time_limit is not None:
         return check_count("time_limit", task.time_limit)
     return max(100_000, 100 * task.n_states) if by_episode else 0
-
-
-def _policy_probabilities(task: Any, policy: Any) -> np.ndarray:
-    if not (isinstance(task, MDP) or task.stepped_in_python):
-        raise InputError(f"a given policy needs a finite MDP, and {task.name} is not one; choice='random' needs none")
-    checked = checked_policy(task, policy)
-    return checked if checked.ndim == 2 else (checked[:, None] == np.arange(task.n_actions)).astype(float)

@@ -19,8 +19,9 @@ CURSOR = _record(
 )  # fmt: skip
 # Totals over the steps that one point of a run's curve covers.
 POINT = _record(
-    steps="i8", reward="f8", delta="f8", surprise="f8", episodes="i8", cuts="i8", earned="f8", length="i8", error="f8"
-)
+    steps="i8", reward="f8", delta="f8", surprise="f8", episodes="i8", cuts="i8", earned="f8", length="i8", error="f8",
+    judged="i8", optimal="f8",
+)  # fmt: skip
 STEP = _record(
     run="i8", episode="i8", step="i8", state="i8", action="i8", reward="f8", next_state="i8", next_action="i8",
     ended="?", cut="?", new_block="?", elapsed="f8", prediction_error="f8",
@@ -60,7 +61,7 @@ class SimulationState(NamedTuple):
     """(settings, interventions), or None if no treatment is timed."""
     activity: np.ndarray
     """(runs, points, signals): totals, as in `points`."""
-    policy: np.ndarray
+    policy: np.ndarray | None
     """(states, actions): probabilities to follow in place of the learner's own choices."""
     features: np.ndarray | None
     offers: np.ndarray

@@ -2,62 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from caudate.core.fields import Part, declarations
-from caudate.core.words import aligned, counted
-from caudate.experiment.simulation.curves import final_measures, mean_and_margin
-from caudate.experiment.simulation.state import SimulationState
+from caudate.core.words import aligned, counted, joined
+from caudate.experiment.simulation.curves import RunValues, final_measures
 from caudate.learners.dopamine import DopamineParameter
 
 if TYPE_CHECKING:
     from caudate.experiment.simulation.result import Simulation
 
 _SHOWN_SETTINGS = 20
+_LEFT_OUT = ("prediction_error", "squared_error")
 
 
 def summarise(simulation: Simulation) -> str:
-    state, settings, swept = simulation.state, simulation.settings, simulation.swept
-    length = f"{settings[simulation.clock + 's']:,} {simulation.clock}s"
-    runs = counted(state.runs_each, "run")
-    healthy = {
-        name: each.default for name, each in declarations(simulation.learner.cls, Part | DopamineParameter).items()
-    }
-    shown = {name: value for name, value in settings["params"].items() if value != healthy.get(name)}
-    fixed = (f"{name} {_formatted(value)}" for name, value in shown.items() if name not in swept)
-    choice = "a given policy" if len(state.policy) else f"{settings['choice']} choice"
+    return _summary(simulation.learner.cls.name, {"": simulation})
+
+
+def summarise_several(by_learner: Mapping[str, Simulation]) -> str:
+    return _summary(", ".join(by_learner), by_learner)
+
+
+def _summary(title: str, by_learner: Mapping[str, Simulation]) -> str:
+    """A single learner has the label ""."""
+    simulations = list(by_learner.values())
+    first, is_swept = simulations[0], any(each.swept for each in simulations)
+    length = f"{first.settings[first.clock + 's']:,} {first.clock}s"
+    runs = counted(first.state.runs_each, "run")
     lines = [
-        f"{simulation.learner.cls.name} on {simulation.task.name}",
-        f"{runs} of {length}{' for each setting' * bool(swept)}, seed {settings['seed']}",
-        ", ".join([choice, *fixed]),
+        f"{title} on {first.task.name}",
+        f"{runs} of {length}{' for each setting' * is_swept}, seed {first.settings['seed']}",
+        *(f"{label}: " * bool(label) + _fixed_settings(each) for label, each in by_learner.items()),
         "",
-        "Over the last tenth" + (" (mean ± 95% margin):" if state.runs_each > 1 else ":"),
-        *_table_lines(state, swept, final_measures(state)),
+        "Over the last tenth" + (" (mean ± 95% margin):" if first.state.runs_each > 1 else ":"),
+        *_table_lines(by_learner, lambda each: final_measures(each.state)),
     ]
-    if simulation.scores:
-        lines += ["", "The probability of a right choice in the test:", *_table_lines(state, swept, simulation.scores)]
-    if exact := simulation.exact:
-        target = "the policy followed" if "policy" in exact.settings else "the optimal policy"
-        lines.append(f"The error is the final distance (RMS) from the exact values of {target}.")
-    if n_cuts := state.points["cuts"].sum():
-        lines.append(f"{n_cuts:,} of {state.points['episodes'].sum():,} episodes were truncated by a time limit.")
-    return "\n".join(lines)
+    if first.scores:
+        lines += ["", "The probability of a right choice in the test:"]
+        lines += _table_lines(by_learner, lambda each: {name: RunValues(score) for name, score in each.scores.items()})
+    if targets := list(dict.fromkeys(each.reference.target for each in simulations if each.exact)):
+        lines.append(f"The error is the final distance (RMS) from the exact values of {' or '.join(targets)}.")
+    n_cuts, n_episodes = (sum(each.state.points[name].sum() for each in simulations) for name in ("cuts", "episodes"))
+    if n_cuts:
+        lines.append(f"{n_cuts:,} of {n_episodes:,} episodes were truncated by a time limit.")
+    return joined(lines)
+
+
+def _fixed_settings(simulation: Simulation) -> str:
+    settings, declared = simulation.settings, declarations(simulation.learner.cls, Part | DopamineParameter)
+    healthy = {name: each.default for name, each in declared.items()}
+    shown = {name: value for name, value in settings["params"].items() if value != healthy.get(name)}
+    fixed = (f"{name} {_formatted(value)}" for name, value in shown.items() if name not in simulation.swept)
+    return ", ".join([f"{settings['choice']} choice" if settings["policy"] is None else "a given policy", *fixed])
 
 
 def _table_lines(
-    state: SimulationState, swept: Mapping[str, np.ndarray], measured: Mapping[str, np.ndarray]
+    by_learner: Mapping[str, Simulation], measure: Callable[[Simulation], Mapping[str, RunValues]]
 ) -> list[str]:
-    columns = {name: list(map(_formatted, values[:: state.runs_each])) for name, values in swept.items()}
-    for name, values in measured.items():
-        if name != "prediction_error" and not np.isnan(values).all():
-            pairs = zip(*mean_and_margin(values.reshape(-1, state.runs_each)), strict=True)
-            columns[name] = [f"{mean:.4g}" + ("" if np.isnan(margin) else f" ± {margin:.2g}") for mean, margin in pairs]
-    shown = [[name, *cells[:_SHOWN_SETTINGS]] for name, cells in columns.items()]
-    hidden = len(state.solution_of) - _SHOWN_SETTINGS
-    return aligned(zip(*shown, strict=True), gap=3) + [f"... and {hidden:,} more settings"] * (hidden > 0)
+    """A row for each setting of each learner."""
+    names: dict[str, list[str]] = {"settings": ["learner"] * ("" not in by_learner), "measures": []}
+    rows, hidden = [], 0
+    for label, simulation in by_learner.items():
+        runs_each, n_settings = simulation.state.runs_each, len(simulation.state.solution_of)
+        columns = {name: list(map(_formatted, values[::runs_each])) for name, values in simulation.swept.items()}
+        names["settings"] += columns
+        for name, each in measure(simulation).items():
+            if name not in _LEFT_OUT and not np.isnan(each.values).all():
+                columns[name] = list(map(_with_margin, *each.by_setting(runs_each)))
+                names["measures"].append(name)
+        shown = n_settings if list(simulation.swept) == ["treatment"] else min(n_settings, _SHOWN_SETTINGS)
+        rows += [{"learner": label} | {name: cells[row] for name, cells in columns.items()} for row in range(shown)]
+        hidden += n_settings - shown
+    header = list(dict.fromkeys([*names["settings"], *names["measures"]]))
+    table = aligned([header, *([row.get(name, "") for name in header] for row in rows)], gap=3)
+    return table + [f"... and {hidden:,} more settings"] * (hidden > 0)
+
+
+def _with_margin(mean: float, margin: float) -> str:
+    return f"{mean:.4g}" + ("" if np.isnan(margin) else f" ± {margin:.2g}")
 
 
 def _formatted(value: object) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import chdtri, stdtrit
 
+from caudate.core.words import aligned_frame
 from caudate.data.codes import listed
 from caudate.fitting.estimators.subject_posteriors import INTERVAL
 from caudate.fitting.parameters.population import MIN_OVERLAP, Population, population_moments
@@ -64,7 +65,7 @@ def describe_correlations(population: Population | None, table: pd.DataFrame) ->
     if len(shown):
         rows = shown[["first", "second"]].assign(correlation=shown["estimate"])
         rows["90% interval"] = shown["low"].map("{:.2f} to ".format) + shown["high"].map("{:.2f}".format)
-        yield from (rows.to_string(index=False, float_format="{:.2f}".format), "")
+        yield from (*aligned_frame(rows, ".2f"), "")
     if len(pairs := np.argwhere(np.triu(population.covaries & (population.overlap < MIN_OVERLAP), 1))):
         names = [" with ".join(population.space.names[k] for k in pair) for pair in pairs]
         yield f"No correlation, since fewer than {MIN_OVERLAP} subjects have data on both: {listed(names)}"

@@ -10,7 +10,7 @@ import pandas as pd
 from scipy.fft import irfft, next_fast_len, rfft
 
 from caudate.core.result import Result
-from caudate.core.words import counted
+from caudate.core.words import aligned_frame, counted, joined
 from caudate.data.traces.trace import Trace
 from caudate.fitting.event_kernels.design import N_FOLDS, DesignMatrix, window_sum
 from caudate.fitting.event_kernels.ridge import RidgeFit
@@ -126,7 +126,7 @@ class EventKernels(Result):
             + f"; {counted(n_trials, 'trial')}",
             f"The kernels explain {self.held_out:.1%} of the variance in held-out trials.",
             "",
-            shown.to_string(index=False, float_format="{:.3g}".format, na_rep=""),
+            *aligned_frame(shown, ".3g"),
             "",
             "held_out is the share of that variance which is lost without the term. Lags are in seconds.",
             f"Peak of the mean response, recorded and predicted: {peaks}",
@@ -134,7 +134,7 @@ class EventKernels(Result):
         if any(term.modulator for term in self.regressors):
             gain, error = self._gain(self.fit.errors_without[-2])
             lines.insert(3, f"The modulators together add {gain:.2%} of it, with a standard error of {error:.2%}.")
-        return "\n".join([*lines, *self.warnings, *self.clock_warnings])
+        return joined([*lines, *self.warnings, *self.clock_warnings])
 
     def tables(self) -> dict[str, pd.DataFrame]:
         tables = {"terms": self.terms, "kernels": self.kernels, "responses": self.responses, "events": self.events}

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from caudate.core.result import Result
-from caudate.core.words import aligned, counted
+from caudate.core.words import aligned, counted, joined
 from caudate.games.analysis.judge import Decision
 from caudate.games.cube.record import MatchRecord
 from caudate.games.cube.stakes import MOVE
@@ -124,7 +124,7 @@ class Analysis(Result):
             place = f"{file}game {row['game']}, turn {row['turn']}: {row['player']}"
             dice = f"{row['dice']}: " if row["dice"] else ""
             lines.append(f"  {row['error']:.3f}  {place}, {dice}{row['played']}; better is {row['best']}")
-        return "\n".join([*lines, *(f"Left out: {failure}" for failure in self.failures)])
+        return joined([*lines, *(f"Left out: {failure}" for failure in self.failures)])
 
     def _title(self) -> str:
         depth = f"{self.settings['plies']}-ply analysis"

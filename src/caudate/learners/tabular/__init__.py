@@ -1,1 +1,1 @@
-"""The textbook learners: TD, SARSA, Q-learning, Monte Carlo, Dyna and the successor representation."""
+"""The textbook learners: bandits, TD, SARSA, Q-learning, Monte Carlo, Dyna and the successor representation."""

@@ -25,11 +25,17 @@ class _MonteCarloUpdate(Eligibility):
     ever_counted: Any  # Visits in all finished episodes
     visits = Option("first", "every", meaning="which of an episode's visits count; with features, every one does")
 
-    def accumulate(self, t: Transition, values: Any, index: Any, delta: float) -> None:
+    def begin_return(self, t: Transition, index: Any) -> bool:
+        """Start to add up the return from this visit, if it counts. Returns whether it does."""
         self.record_visit(t.state)
-        if is_features(t.state) or self.visits == "every" or self.counted[index] == 0.0:
+        counts = is_features(t.state) or self.visits == "every" or self.counted[index] == 0.0
+        if counts:
             self.z[index] += 1.0
             self.count_visit(t, index)
+        return counts
+
+    def extend_returns(self, t: Transition, values: Any, delta: float) -> None:
+        """Add a step to every return that has begun, and learn from them all if the episode is over."""
         self.apply_traces(t, self.shortfall, self.z, delta, self.gamma)
         if t.ended or t.cut:
             for k in range(self.n_traced_rows(t)):
@@ -49,6 +55,9 @@ class _MonteCarloUpdate(Eligibility):
             self.counted[(i,) + index[1:]] += abs(feature(t.state, i)) * total  # noqa: RUF005 (Numba cannot unpack)
 
     def apply_return(self, values: Any, cell: int) -> None:
+        self.average_returns(values, cell)
+
+    def average_returns(self, values: Any, cell: int) -> None:
         """V += max(α, 1 / n) (G − V), where G is the mean of the episode's returns."""
         n_visits = self.counted.flat[cell]
         if n_visits > 0.0:
@@ -65,7 +74,8 @@ class MonteCarlo(_MonteCarloUpdate, StateValues):
     z, shortfall, counted, ever_counted = (Memory("state") for _ in range(4))
 
     def update(self, t: Transition, delta: float) -> None:
-        self.accumulate(t, self.v, (t.state,), delta)
+        self.begin_return(t, (t.state,))
+        self.extend_returns(t, self.v, delta)
 
 
 class MonteCarloControl(_MonteCarloUpdate, Sarsa):
@@ -75,4 +85,5 @@ class MonteCarloControl(_MonteCarloUpdate, Sarsa):
     z, shortfall, counted, ever_counted = (Memory("state", "action") for _ in range(4))
 
     def update(self, t: Transition, delta: float) -> None:
-        self.accumulate(t, self.q, (t.state, t.action), delta)
+        self.begin_return(t, (t.state, t.action))
+        self.extend_returns(t, self.q, delta)

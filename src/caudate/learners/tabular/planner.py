@@ -20,13 +20,16 @@ class Planner(QLearning):
     on_offer = Memory("state", "action", integer=True)
 
     def record_visit(self, t: Transition) -> None:
-        if self.visits[t.state, t.action] == 0.0:
-            self.tried.flat[self.n_tried] = t.state * self.n_actions + t.action
-            self.n_tried += 1
-        self.visits[t.state, t.action] += 1.0
+        self.count_try(t.state, t.action)
         if not t.ended:
             for action in range(self.n_actions):
                 self.on_offer[t.next_state, action] = t.next_offered[action]
+
+    def count_try(self, state: int, action: int) -> None:
+        if self.visits[state, action] == 0.0:
+            self.tried.flat[self.n_tried] = state * self.n_actions + action
+            self.n_tried += 1
+        self.visits[state, action] += 1.0
 
     def tried_pair(self, k: int) -> tuple[int, int]:
         """The kth state-action pair that was tried."""

@@ -1,5 +1,6 @@
 """A backgammon board, with a move as arrows. The side on roll has the light chequers and bears off at lower right."""
 
+import textwrap
 from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -16,19 +17,20 @@ from caudate.games.backgammon.positions import read_position
 from caudate.games.backgammon.rules import BAR, OFF, OTHER
 from caudate.games.cube.stakes import Stakes
 from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import BLUE, GREY, INK, PALE, RED
+from caudate.report.drawing.style import BLUE, GREY, INK, PALE, RED, SMALL, WIDTH
 
-BOARD_SIZE = 3.5, 3.05
+BOARD_SIZE = WIDTH / 2, 2.5
 """In inches, with a title."""
 _GAME = Backgammon()
 _HEIGHT, _STACK = 11.0, 5
+_LEAST_SPAN = 0.2  # Of an axis of equities, so that a network's noise does not look like a difference.
 
 
 def board_plot(settings: Mapping[str, Any], moves: Sequence[tuple[str, float]]) -> Plot:
     """The position in a result's settings. If it has dice, a board for each of the first two moves and its equity."""
     position, dice = settings["position"], settings["dice"]
     shown = [
-        (f"{move}  ({equity:+.3f})", move, colour) for (move, equity), colour in zip(moves, (BLUE, RED), strict=False)
+        (f"{move}  ({equity:+z.3f})", move, colour) for (move, equity), colour in zip(moves, (BLUE, RED), strict=False)
     ]
     boards = shown if dice else [("", "", BLUE)]
     caption = f"{'The leading moves' if dice else 'The position'}. The side on roll has the light chequers."
@@ -40,7 +42,7 @@ def draw_boards(figure: Figure, position: str, dice: str | None, moves: Sequence
     """A board for each of `moves`: its title, its notation and its arrows' colour. With no dice, none has arrows."""
     for axes, (title, move, colour) in zip(figure.subplots(1, len(moves), squeeze=False)[0], moves, strict=True):
         draw_board(axes, position, dice, move, colour)
-        axes.set_title(title, fontsize=9)
+        axes.set_title(textwrap.fill(title, 30))
 
 
 def draw_board(axes: Axes, position: str, dice: str | None = None, move: str = "", colour: str = BLUE) -> None:
@@ -50,7 +52,13 @@ def draw_board(axes: Axes, position: str, dice: str | None = None, move: str = "
     _draw_points(axes)
     _draw_chequers(axes, board)
     axes.text(
-        3, _HEIGHT / 2, f"pips {pips(board)} to {pips(swap_sides(board))}", size=7, color=GREY, ha="center", va="center"
+        3,
+        _HEIGHT / 2,
+        f"pips {pips(board)} to {pips(swap_sides(board))}",
+        size=SMALL,
+        color=GREY,
+        ha="center",
+        va="center",
     )
     if stakes is not None and stakes.limit > 1 and not stakes.crawford:
         _draw_cube(axes, stakes)
@@ -64,9 +72,11 @@ def draw_board(axes: Axes, position: str, dice: str | None = None, move: str = "
 def draw_equities(axes: Axes, equities: Mapping[str, float], marked: Mapping[str, str]) -> None:
     """A bar for each choice, grey unless it is `marked` with a colour."""
     bars = axes.barh(list(equities), list(equities.values()), 0.7, color=[marked.get(name, GREY) for name in equities])
-    axes.bar_label(bars, fmt="%+.3f", padding=3)
-    axes.use_sticky_edges = False
-    axes.margins(x=0.22)
+    axes.bar_label(bars, fmt="{:+z.3f}", padding=3)
+    low, high = min(0, *equities.values()), max(0, *equities.values())
+    span = max(high - low, _LEAST_SPAN)
+    axes.set_xlim((low + high - span) / 2 - 0.4 * span * (low < 0), (low + high + span) / 2 + 0.4 * span)
+    axes.locator_params(axis="x", nbins=4)
     axes.invert_yaxis()
     axes.set_xlabel("Equity of the side on roll")
 
@@ -89,7 +99,7 @@ def _draw_points(axes: Axes) -> None:
     for point in range(1, BAR):
         x, (base, tip, label) = _place(point)[0], (0, 4.6, -0.5) if point <= 12 else (_HEIGHT, 6.4, _HEIGHT + 0.4)
         triangles.append([(x - 0.5, base), (x + 0.5, base), (x, tip)])
-        axes.text(x, label, str(point), size=6, color=GREY, ha="center", va="center", in_layout=False)
+        axes.text(x, label, str(point), size=SMALL, color=GREY, ha="center", va="center", in_layout=False)
     axes.add_collection(PolyCollection(triangles, facecolors=["#e6dfcf", "#cbbfa6"], linewidths=0))
 
 
@@ -101,7 +111,7 @@ def _draw_chequers(axes: Axes, board: np.ndarray) -> None:
             shown = min(count, 1 if point == OFF else _STACK)
             centres += [_place(point, height, other) for height in range(shown)]
             if count > shown:
-                axes.text(*centres[-1], str(count), size=6.5, color=ink, ha="center", va="center_baseline")
+                axes.text(*centres[-1], str(count), size=SMALL, color=ink, ha="center", va="center_baseline")
         style = {"facecolors": face, "edgecolors": INK, "linewidths": 0.6, "offset_transform": axes.transData}
         axes.add_collection(EllipseCollection(0.9, 0.9, 0, units="xy", offsets=centres, zorder=2, **style))
 
@@ -112,7 +122,7 @@ def _draw_cube(axes: Axes, stakes: Stakes) -> None:
 
 def _draw_square(axes: Axes, x: float, y: float, text: str) -> None:
     axes.add_patch(Rectangle((x - 0.48, y - 0.48), 0.96, 0.96, facecolor="white", edgecolor=INK, linewidth=0.7))
-    axes.text(x, y, text, size=8 - len(text), weight="bold", ha="center", va="center_baseline")
+    axes.text(x, y, text, size=SMALL, weight="bold", ha="center", va="center_baseline")
 
 
 def _draw_steps(axes: Axes, board: np.ndarray, steps: Sequence[Step], colour: str) -> None:

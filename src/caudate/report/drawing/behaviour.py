@@ -1,7 +1,7 @@
 """A predictive check of a fit: simulated behaviour beside the subjects' own."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -10,8 +10,10 @@ from matplotlib.figure import Figure
 
 from caudate.data.trials import Trials
 from caudate.fitting.behaviour import learning_curves, mean_reward, stay_probabilities
-from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import BLUE, INK, band, shortened
+from caudate.report.drawing.labels import legend
+from caudate.report.drawing.panels import MOST_PANELS, panels, panels_size
+from caudate.report.drawing.plot import Plot, paged, pages
+from caudate.report.drawing.style import BLUE, INK, band
 
 Simulated = Sequence[Trials] | Callable[[], Sequence[Trials]]
 _KEY = (
@@ -29,37 +31,38 @@ def behaviour_plots(observed: Trials, simulated: Simulated, doubt: str | None = 
     key = _KEY + (f"{_ONE_STEP_AHEAD}, as {doubt}." if doubt else "on the same design.")
     simulations = cache(simulated if callable(simulated) else lambda: simulated)
     curves = learning_curves(observed)
-    n_rows = -(-curves["measure"].nunique() // 3)
-    yield Plot(
-        "learning curves",
-        f"Rewards and choices as learning goes on. {key}",
-        lambda figure: _draw_curves(figure, observed, curves, simulations()),
-        (7.6, 0.6 + 2.2 * n_rows),
-    )
+
+    @cache
+    def model() -> pd.DataFrame:
+        return mean_and_range([learning_curves(each) for each in simulations()], ["measure", "trial"])
+
+    parts = [
+        (partial(_draw_curves, observed=observed, curves=curves, model=model, measures=part), panels_size(len(part)))
+        for part in pages(list(curves["measure"].unique()), MOST_PANELS)
+    ]
+    yield from paged("learning curves", f"Rewards and choices as learning goes on. {key}", parts)
     two_steps = "first choice was repeated. Model-free learning follows the reward; planning, reward and transition"
     repeated = two_steps if observed.n_stages == 2 else "last choice was repeated, by its reward"
     yield Plot(
         "stay probabilities",
         f"How often the {repeated}. {key}",
         lambda figure: _draw_stays(figure, observed, simulations()),
-        (5.2, 3.2),
+        (4.8, 2.8),
     )
 
 
-def _draw_curves(figure: Figure, observed: Trials, curves: pd.DataFrame, simulated: Sequence[Trials]) -> None:
-    model = mean_and_range([learning_curves(each) for each in simulated], ["measure", "trial"])
-    measures = curves["measure"].unique()
-    n_rows = -(-len(measures) // 3)
-    for index, measure in enumerate(measures):
-        axes = figure.add_subplot(n_rows, -(-len(measures) // n_rows), index + 1)
-        data, predicted = curves[curves["measure"] == measure], model[model["measure"] == measure]
+def _draw_curves(
+    figure: Figure, observed: Trials, curves: pd.DataFrame, model: Callable[[], Any], measures: Sequence[str]
+) -> None:
+    titles = ["Mean reward" if measure == "reward" else f"Share of {measure}" for measure in measures]
+    for axes, measure in zip(panels(figure, titles), measures, strict=True):
+        data, predicted = curves[curves["measure"] == measure], model()[model()["measure"] == measure]
         if len(predicted):
             band(axes, *(predicted[name] for name in ("trial", "mean", "min", "max")), color=BLUE, label="model")
         axes.errorbar(
             data["trial"], data["mean"], 1.96 * data["error"], fmt=".", color=INK, elinewidth=0.5, label="subjects"
         )
-        axes.set_title("Mean reward" if measure == "reward" else f"Share of {shortened(measure, 36)}")
-    figure.legend(*figure.axes[-1].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    legend(figure)
     figure.supxlabel(trial_label(observed))
 
 
@@ -82,7 +85,7 @@ def _draw_stays(figure: Figure, observed: Trials, simulated: Sequence[Trials]) -
         xlabel=f"The trial before (high: above {threshold:.3g})",
         ylabel="Probability of staying",
     )
-    axes.legend()
+    legend(figure)
 
 
 def mean_and_range(tables: list[pd.DataFrame], by: list[str]) -> Any:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,11 +11,12 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from caudate.core.fields import Part, declarations
-from caudate.experiment.simulation.curves import mean_and_margin
-from caudate.report.drawing.learning import evenly_spaced, setting_label
-from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.states import draw_cells, has_map
-from caudate.report.drawing.style import COLOURS, GREY, band, colours, shortened
+from caudate.experiment.simulation.curves import RunValues
+from caudate.report.drawing.labels import legend, wrapped
+from caudate.report.drawing.learning import MOST_LABELLED, RunGroup, best_setting, settings_of
+from caudate.report.drawing.maps import cell_side, draw_cells, has_map
+from caudate.report.drawing.plot import Plot, paged, pages
+from caudate.report.drawing.style import COLOURS, GREY, WIDTH, band
 from caudate.report.drawing.wiring import circuit_plot, damaged_parts
 
 if TYPE_CHECKING:
@@ -27,34 +28,44 @@ _DELTA = "Dopamine δ"
 _MOST_POINTS, _N_FIELDS = 60, 6
 
 
-def simulation_plots(runs: Simulation) -> Iterator[Plot]:
-    n_settings = len(runs.state.solution_of)
-    settings = evenly_spaced(n_settings, len(COLOURS)).tolist()
+def simulation_plots(learner: str, runs: Simulation) -> Iterator[Plot]:
+    settings, groups = settings_of({learner: runs}), dict[str, list[RunGroup]]()
+    for each in settings:
+        groups.setdefault(each.swept.get("treatment", ""), []).append(each)
+    best = list(map(best_setting, groups.values()))
     if runs.task.tests:
         caption = "The probability of a correct choice in the test after learning, with its 95% confidence interval."
-        yield Plot("test", caption, partial(_draw_scores, runs=runs, settings=settings), (5.6, 2.9))
+        parts = [(partial(_draw_scores, settings=part), (WIDTH, 2.6)) for part in pages(settings, len(COLOURS))]
+        crowd = [(partial(_draw_all_scores, runs=runs), (WIDTH, 2.6))]
+        yield from paged("test", caption, parts if len(settings) <= MOST_LABELLED else crowd)
     if declarations(runs.learner.cls, Part):
-        groups = {setting_label(runs, each): _damaged(runs, each) for each in settings}
         totals = dict(zip(runs.learner.signals, np.moveaxis(runs.state.activity, 2, 0), strict=True))
         totals = {_DELTA: runs.state.points["delta"]} | totals
-        panels = {name: partial(_draw_activity, runs, sums, settings) for name, sums in totals.items()}
-        shows = "the mean activity of its structures over learning"
-        yield circuit_plot(runs.learner.cls, groups, panels, runs.clock.capitalize(), shows)
+        shows = "the activity of its structures over learning, as a mean per step"
+        shows += f", for the best of the {len(settings):,} settings in each group" * (len(settings) > MOST_LABELLED)
+        for part in pages(settings if len(settings) <= MOST_LABELLED else best, len(COLOURS)):
+            panels = {name: partial(_draw_activity, sums, part) for name, sums in totals.items()}
+            damaged = {each.label(): _damaged(each) for each in part}
+            yield circuit_plot(runs.learner.cls, damaged, panels, runs.clock.capitalize(), shows)
     if "occupancy" in runs.learner.memories and hasattr(runs.learner.cls, "hippocampus") and has_map(runs.task):
         caption = "Place fields: for each ringed cell, its expected future occupancy from every other (a column of M)."
-        rows, columns = runs.task.layout.walls.shape
-        size = (6.4, min(6.0, 4.1 * rows / columns + 0.3))
-        yield Plot("place-fields", caption, partial(_draw_place_fields, runs=runs), size)
+        size = (WIDTH, 2 * runs.task.layout.walls.shape[0] * _field_side(runs.task) + 0.3)
+        for each in best:
+            which = f" {each.label()}." * bool(each.label())
+            yield Plot("place-fields", caption + which, partial(_draw_place_fields, setting=each), size)
 
 
 def conditioning_plots(result: Conditioning) -> Iterator[Plot]:
-    """The circuit of the first model that declares parts, with all the groups that use its class."""
-    cls = next((model.cls for model in result.models.values() if declarations(model.cls, Part)), None)
-    models = dict([(name, model) for name, model in result.models.items() if model.cls is cls][: len(COLOURS)])
-    if not models:
-        return
+    """The circuit of each model that declares parts, with all the groups that use its class."""
+    for cls in dict.fromkeys(model.cls for model in result.models.values() if declarations(model.cls, Part)):
+        for names in pages([name for name, model in result.models.items() if model.cls is cls], len(COLOURS)):
+            yield _conditioning_plot(result, cls, names)
+
+
+def _conditioning_plot(result: Conditioning, cls: type, names: Sequence[str]) -> Plot:
+    models = {name * (len(result.models) > 1): result.models[name] for name in names}
     groups = {name: damaged_parts(cls, model.values, model.group.text) for name, model in models.items()}
-    sessions = [result.sessions[name] for name in models]
+    sessions = [result.sessions[name] for name in names]
     readers: dict[str, Any] = {_DELTA: lambda run: run.output.errors[:, 0]}
     for column, name in enumerate(sessions[0][0].spec.signals):
         if any(run.output.signals[:, column].any() for runs in sessions for run in runs):
@@ -63,7 +74,7 @@ def conditioning_plots(result: Conditioning) -> Iterator[Plot]:
     moments = (
         "on each trial" if sessions[0][0].time_unit == "trial" else "at the outcome (solid) and at the cue (dotted)"
     )
-    yield circuit_plot(cls, groups, panels, "Trial", f"the activity of its structures {moments}")
+    return circuit_plot(cls, groups, panels, "Trial", f"the activity of its structures {moments}")
 
 
 def _draw_trials(
@@ -80,43 +91,60 @@ def _draw_trials(
         axes.plot(trials, np.mean([each.at_cue(read(each)) for each in runs], axis=0), ":", color=colour)
 
 
-def _damaged(runs: Simulation, setting: int) -> list[str]:
-    swept = {name: values[setting * runs.state.runs_each] for name, values in runs.swept.items()}
+def _damaged(setting: RunGroup) -> list[str]:
+    runs, swept = setting.runs, setting.swept
     treatment = runs.settings["treatments"][swept["treatment"]] if "treatment" in swept else ""
     return damaged_parts(runs.learner.cls, {**runs.settings["params"], **swept}, treatment)
 
 
-def _draw_activity(runs: Simulation, sums: np.ndarray, settings: list[int], axes: Axes, line: int, colour: Any) -> None:
-    state = runs.state
-    rows = slice(settings[line] * state.runs_each, (settings[line] + 1) * state.runs_each)
+def _draw_activity(sums: np.ndarray, settings: Sequence[RunGroup], axes: Axes, line: int, colour: Any) -> None:
+    state, rows = settings[line].runs.state, settings[line].rows
     starts = np.arange(0, len(state.point_ends), -(-len(state.point_ends) // _MOST_POINTS))
-    means = np.add.reduceat(sums[rows], starts, axis=1) / np.add.reduceat(state.points["steps"][rows], starts, axis=1)
-    mean, margin = (each[0] for each in mean_and_margin(means[None]))
+    binned = (np.add.reduceat(each[rows], starts, axis=1) for each in (sums, state.points["steps"]))
+    (mean,), (margin,) = RunValues.per_step(*binned).by_setting(state.runs_each)
     x = np.maximum.reduceat(state.point_ends, starts)
     band(axes, x, mean, mean - margin, mean + margin, color=colour, linewidth=1)
 
 
-def _draw_scores(figure: Figure, runs: Simulation, settings: list[int]) -> None:
-    axes, width = figure.subplots(), 0.8 / len(settings)
-    scores = np.column_stack(list(runs.scores.values())).reshape(-1, runs.state.runs_each, len(runs.scores))
-    mean, margin = mean_and_margin(scores)
-    for k, (setting, colour) in enumerate(zip(settings, colours(len(settings)), strict=True)):
+def _scores(runs: Simulation) -> tuple[np.ndarray, np.ndarray]:
+    """Means and margins, as (settings, tests)."""
+    return RunValues(np.column_stack(list(runs.scores.values()))).by_setting(runs.state.runs_each)
+
+
+def _draw_scores(figure: Figure, settings: Sequence[RunGroup]) -> None:
+    axes, runs, width = figure.subplots(), settings[0].runs, 0.8 / len(settings)
+    mean, margin = _scores(runs)
+    for k, (setting, colour) in enumerate(zip(settings, COLOURS, strict=False)):
         x = np.arange(len(runs.scores)) + (k + 0.5) * width - 0.4
-        axes.bar(x, mean[setting], 0.9 * width, yerr=np.nan_to_num(margin[setting]), color=colour)
+        axes.bar(x, mean[setting.number], 0.9 * width, yerr=np.nan_to_num(margin[setting.number]), color=colour)
     axes.axhline(0.5, color=GREY, linewidth=0.8, linestyle="--")
-    axes.set_xticks(range(len(runs.scores)), [shortened(name.replace("_", " ")) for name in runs.scores])
+    tests = wrapped([name.replace("_", " ") for name in runs.scores], 4.4 / len(runs.scores))
+    axes.set_xticks(range(len(tests)), tests)
     axes.set(ylabel="Probability correct", ylim=(0, 1))
-    if runs.swept:
-        bars = axes.patches[:: len(runs.scores)]
-        figure.legend(bars, [setting_label(runs, each) for each in settings], loc="outside right upper")
+    if settings[0].label():
+        legend(figure, axes.patches[:: len(runs.scores)], [each.label() for each in settings])
 
 
-def _draw_place_fields(figure: Figure, runs: Simulation) -> None:
-    """Of the first setting. Where each action has its own successor matrix, the preferred action's is used."""
-    first, task = slice(runs.state.runs_each), runs.task
-    occupancy = runs.memory["occupancy"][first]
+def _draw_all_scores(figure: Figure, runs: Simulation) -> None:
+    axes = figure.subplots()
+    for name, mean, margin in zip(runs.scores, *(each.T for each in _scores(runs)), strict=True):
+        axes.errorbar(
+            range(len(mean)), mean, np.nan_to_num(margin), fmt=".", linewidth=0.5, label=name.replace("_", " ")
+        )
+    axes.set(xlabel="Setting number", ylabel="Probability correct", ylim=(0, 1))
+    legend(figure)
+
+
+def _field_side(task: Any) -> float:
+    return cell_side(task.layout, WIDTH / 3 - 0.15, 2.4)
+
+
+def _draw_place_fields(figure: Figure, setting: RunGroup) -> None:
+    """Where each action has its own successor matrix, the preferred action's is used."""
+    runs, task = setting.runs, setting.runs.task
+    occupancy = runs.memory["occupancy"][setting.rows]
     if occupancy.ndim == 4:
-        occupancy = np.take_along_axis(occupancy, runs.policy[first, :, None, None], axis=2)[:, :, 0]
+        occupancy = np.take_along_axis(occupancy, runs.policy[setting.rows, :, None, None], axis=2)[:, :, 0]
     fields, terminal = occupancy.mean(axis=0), task.terminal_mask
     field_size = np.where(terminal, 0, fields.sum(axis=0) - fields.diagonal())
     visited = np.flatnonzero(~terminal & (field_size >= 0.25 * field_size.max()))
@@ -124,5 +152,5 @@ def _draw_place_fields(figure: Figure, runs: Simulation) -> None:
     for axes, state in zip(figure.subplots(2, _N_FIELDS // 2).flat, [*shown, *[None] * _N_FIELDS], strict=False):
         axes.set_axis_off()
         if state is not None:
-            draw_cells(axes, task.layout, np.where(terminal, np.nan, fields[:, state]))
+            draw_cells(axes, task.layout, np.where(terminal, np.nan, fields[:, state]), _field_side(task))
             axes.plot(*task.layout.cells[state][::-1], "o", markerfacecolor="none", markeredgecolor="white")

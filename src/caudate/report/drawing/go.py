@@ -10,7 +10,7 @@ from matplotlib.patches import Circle, Rectangle
 from matplotlib.ticker import MaxNLocator
 
 from caudate.games.go.notation import COLUMNS, read_point
-from caudate.report.drawing.style import BLUE, GREEN, GREY, INK, RED, SKY
+from caudate.report.drawing.style import BLUE, GREEN, GREY, INK, RED, SKY, SMALL
 
 _WOOD = "#e3c385"
 _STONES = {1: INK, -1: "white"}
@@ -18,7 +18,7 @@ _MOVES_DRAWN = 5
 
 
 def draw_outlook(figure: Figure, outlook: Mapping[str, np.ndarray], moves: Sequence[Mapping[str, Any]]) -> None:
-    panels = figure.subplot_mosaic([["board", "value"], ["board", "error"]], width_ratios=(1, 1.15))
+    panels = figure.subplot_mosaic([["board", "value"], ["board", "error"]], width_ratios=(1.5, 1))
     _draw_board(panels["board"], outlook["stones"], outlook["owners"], moves)
     value, error, expected = panels["value"], panels["error"], outlook["expected"]
     errors, numbers = np.diff(expected), np.arange(len(expected))
@@ -27,7 +27,7 @@ def draw_outlook(figure: Figure, outlook: Mapping[str, np.ndarray], moves: Seque
     error.bar(numbers[1:], errors, color=np.where(errors > 0, GREEN, RED))
     error.sharex(value)
     error.set(xlabel="Move", ylabel="Prediction\nerror, δ", xlim=(0, len(expected)))
-    error.xaxis.set_major_locator(MaxNLocator(integer=True))
+    error.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     for axes in (value, error):
         axes.axhline(0, color=GREY, linewidth=0.7)
 
@@ -37,7 +37,7 @@ def _draw_board(axes: Axes, stones: np.ndarray, owners: np.ndarray, moves: Seque
     axes.set(xlim=(-0.6, size - 0.4), ylim=(size - 0.4, -0.6), aspect="equal", facecolor=_WOOD)
     axes.set_xticks(lines, list(COLUMNS[:size]))
     axes.set_yticks(lines, [str(size - line) for line in lines])
-    axes.tick_params(length=0, labelsize=min(9, 120 / size))
+    axes.tick_params(length=0, labelsize=9 if size <= 13 else SMALL)
     axes.spines[:].set_visible(False)
     for draw in (axes.hlines, axes.vlines):
         draw(lines, 0, size - 1, color=INK, linewidth=0.5, zorder=0.6)
@@ -52,5 +52,5 @@ def _draw_board(axes: Axes, stones: np.ndarray, owners: np.ndarray, moves: Seque
         row, column = divmod(read_point(size, move["move"]), size)
         if row < size:
             axes.add_patch(Circle((column, row), 0.45, facecolor=SKY if rank else BLUE))
-            text: dict[str, Any] = {"color": INK if rank else "white", "size": min(9, 70 / size), "ha": "center"}
-            axes.text(column, row, move["visits"], va="center_baseline", **text)
+            text: dict[str, Any] = {"color": INK if rank else "white", "size": SMALL, "ha": "center"}
+            axes.text(column, row, move["visits"] if size <= 9 else rank + 1, va="center_baseline", **text)

@@ -1,137 +1,242 @@
-"""Learning curves with their confidence bands, and the summary of a sweep."""
+"""Learning curves with their confidence bands, and the summary of a sweep, for one learner or several."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator, SymmetricalLogLocator
+from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter, SymmetricalLogLocator
 
-from caudate.experiment.simulation.curves import mean_and_margin, measures
+from caudate.experiment.simulation.curves import RunValues, measure, measure_names, overall_measure
 from caudate.experiment.simulation.result import Simulation
-from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.states import name_ticks
-from caudate.report.drawing.style import COLOURS, band, colours, shortened
+from caudate.report.drawing.labels import LINE, legend, wrapped
+from caudate.report.drawing.plot import Plot, paged, pages
+from caudate.report.drawing.style import BLUE, COLOURS, SEQUENTIAL, WIDTH, band, line_look
 
 LABELS = {
     "reward": "Reward per step",
     "return": "Reward per episode",
     "length": "Steps per episode",
-    "prediction_error": "Mean prediction error δ",
-    "surprise": "Mean size of the error |δ|",
+    "optimal": "Optimal actions",
+    "prediction_error": "Prediction error δ per step",
+    "surprise": "Size of the error |δ| per step",
     "error": "Error in the values (RMS)",
+    "squared_error": "Mean squared error",
+    "total_reward": "Reward so far",
+    "total_episodes": "Episodes so far",
 }
-_SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "epsilon": "ε", "lambda": "λ"}
-_MOST_SWEPT_LINES = 12
+MOST_LABELLED = 48
+"""Settings. Beyond this many, all share one figure, where colour stands for a parameter."""
+_SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "epsilon": "ε", "lambda": "λ", "kappa": "κ"}
+_MOST_SWEPT_LINES, _MOST_ROWS, _MOST_POINTS = 12, 20, 1000
 _LOGARITHMIC_SPAN = 15  # A curve whose peak is this many times its median gets a logarithmic axis.
+
+Learners = Mapping[str, Simulation]
+"""By label. A lone learner's is ""."""
+
+
+class RunGroup(NamedTuple):
+    """One setting of one learner."""
+
+    learner: str
+    runs: Simulation
+    number: int
+
+    @property
+    def rows(self) -> slice:
+        return slice(self.number * self.runs.state.runs_each, (self.number + 1) * self.runs.state.runs_each)
+
+    @property
+    def swept(self) -> dict[str, Any]:
+        return {name: values[self.rows.start] for name, values in self.runs.swept.items()}
+
+    def label(self, without: str = "") -> str:
+        values = {name: value for name, value in self.swept.items() if name != without}
+        group = values.pop("treatment", "")
+        numbers = (f"{_SYMBOLS.get(name, name)} = {_format_value(value)}" for name, value in values.items())
+        return ", ".join(filter(None, [self.learner, *numbers, group]))
+
+    def curve(self, name: str) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The times at which a measure is known, and its mean and margin there."""
+        state, points = self.runs.state, self.runs.state.points[self.rows]
+        is_total = name.startswith("total_")
+        values = RunValues(points[name[6:]].cumsum(axis=1, dtype=float)) if is_total else measure(points, name)
+        (mean,), (margin,) = values.by_setting(state.runs_each)
+        known = np.flatnonzero(~np.isnan(mean))
+        if name == "squared_error" and len(known) > _MOST_POINTS:  # It is drawn against the logarithm of time.
+            known = known[np.unique(np.geomspace(1, len(known), _MOST_POINTS).round().astype(int)) - 1]
+        return state.point_ends[known], mean[known], margin[known]
+
+
+def settings_of(learners: Learners) -> list[RunGroup]:
+    return [RunGroup(label, runs, k) for label, runs in learners.items() for k in range(len(runs.state.solution_of))]
 
 
 def only_predicts(runs: Simulation) -> bool:
     """Whether the actions came from a fixed policy, so that only the predictions could improve."""
-    return runs.settings["choice"] == "random" or runs.settings["policy"] is not None
+    has_policy = runs.settings["policy"] is not None or ("given_policy" in runs.learner.data and not runs.has_q)
+    return runs.settings["choice"] == "random" or has_policy
+
+
+def has_measure(learners: Learners, name: str) -> Learners:
+    """The learners that have a measure."""
+    return {label: runs for label, runs in learners.items() if name in measure_names(runs.state)}
 
 
 def performance_measures(runs: Simulation) -> list[str]:
     """The measures that say how well this task was done, leaving out those that cannot change."""
-    if runs.curve["length"].max() == 1 or runs.curve["length"].isna().mean() > 0.5:
-        return ["reward"]
-    return [name for name in ("return", "length") if runs.curve[name].nunique() > 1] or ["return"]
-
-
-def best_setting(runs: Simulation) -> int:
-    """The setting with the highest final return, then reward per step; for a fixed policy, the lowest error."""
-    if only_predicts(runs) and "final_error" in runs.runs:
-        return int(runs.setting_means(runs.runs["final_error"].to_numpy()).argmin())
-    final = runs.setting_means(runs.runs[["final_reward", "final_return"]].fillna(-np.inf).to_numpy())
-    return int(np.lexsort(final.T)[-1])
-
-
-def setting_label(runs: Simulation, setting: int, names: Sequence[str] | None = None) -> str:
-    values = {name: runs.swept[name][setting * runs.state.runs_each] for name in names or runs.swept}
-    group = [shortened(values.pop("treatment"), 32)] if "treatment" in values else []
-    return ", ".join([f"{_SYMBOLS.get(name, name)} = {_format_value(value)}" for name, value in values.items()] + group)
-
-
-def curve_plot(runs: Simulation, name: str, subject: str, shown: Sequence[str]) -> Plot:
-    """Some of a simulation's measures over time, in a panel each."""
-    n_settings = len(runs.state.solution_of)
-    settings = evenly_spaced(n_settings, len(COLOURS))
-    some = f" Of {n_settings:,} settings, {len(settings)} are shown." * (len(settings) < n_settings)
-    draw = partial(_draw_curves, runs=runs, shown=shown, settings=settings)
-    return Plot(name, f"{subject}{_sample_note(runs)}.{some}", draw, _size(len(shown), legend=bool(runs.swept)))
-
-
-def sweep_plot(runs: Simulation) -> Plot:
-    """Each setting's mean over the whole run, against the parameter that takes the most values."""
-    errors = ["error"] if "error" in runs.curve else []
-    shown = errors if errors and only_predicts(runs) else [*performance_measures(runs)[:1], *errors]
-    caption = f"Each setting, averaged over the whole of learning{_sample_note(runs)}."
-    return Plot(
-        "sweep", caption, partial(_draw_sweep, runs=runs, shown=shown), _size(len(shown), legend=len(runs.swept) > 1)
-    )
-
-
-def _draw_curves(figure: Figure, runs: Simulation, shown: Sequence[str], settings: np.ndarray) -> None:
-    n_points = len(runs.state.point_ends)
-    for axes, measure in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
-        for setting, colour in zip(settings, colours(len(settings)), strict=True):
-            rows = runs.curve.iloc[setting * n_points : (setting + 1) * n_points].dropna(subset=measure)
-            columns = (rows[name] for name in (runs.clock, measure, f"{measure}_low", f"{measure}_high"))
-            band(axes, *columns, color=colour, linewidth=1.3, marker="o" if len(rows) <= 12 else "")
-        axes.set_xlabel(runs.clock.capitalize())
-        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True, steps=[1, 2, 5, 10]))
-        if runs.state.point_ends[-1] >= 10_000:
-            axes.xaxis.set_major_formatter(EngFormatter(sep=""))
-        _set_y_axis(axes, measure)
-    if runs.swept:
-        figure.legend(axes.lines, [setting_label(runs, each) for each in settings], loc="outside right upper")
-
-
-def _draw_sweep(figure: Figure, runs: Simulation, shown: Sequence[str]) -> None:
-    grid = runs.runs.iloc[:: runs.state.runs_each].reset_index(drop=True)
-    x_name = max(runs.swept, key=lambda name: grid[name].nunique())
-    others = [name for name in runs.swept if name != x_name]
-    groups = [rows for _, rows in grid.groupby(others, sort=False)] if others else [grid]
-    numeric = grid[x_name].dtype.kind in "iuf"
-    lines = [groups[each] for each in evenly_spaced(len(groups), _MOST_SWEPT_LINES)]
-    lines = [rows.sort_values(x_name) for rows in lines] if numeric else lines
-    for axes, measure in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
-        mean, margin = mean_and_margin(_run_means(runs, measure).reshape(len(grid), -1))
-        for rows, colour in zip(lines, colours(len(lines)), strict=True):
-            x, y, half = rows[x_name], mean[rows.index], margin[rows.index]
-            if numeric:
-                band(axes, x, y, y - half, y + half, color=colour, marker="o", markersize=2.5)
-            else:
-                axes.plot(x.to_numpy(), y, "o", color=colour)
-                axes.vlines(x.to_numpy(), y - half, y + half, color=colour)
-        axes.set_xlabel(_SYMBOLS.get(x_name, x_name))
-        if not numeric:
-            axes.set_xmargin(0.15)
-            name_ticks(axes.xaxis, list(grid[x_name].unique()), axes.get_xlabel())
-        elif grid[x_name].min() > 0 and grid[x_name].median() < grid[x_name].max() / 5:
-            axes.set_xscale("log")
-        _set_y_axis(axes, measure)
-    if others:
-        labels = [setting_label(runs, rows.index[0], others) for rows in lines]
-        figure.legend(axes.lines, labels, loc="outside right upper")
-
-
-def _run_means(runs: Simulation, measure: str) -> np.ndarray:
     points = runs.state.points
-    if measure == "error":
-        return np.nanmean(points["error"], axis=1)
-    return measures({name: points[name].sum(axis=1) for name in points.dtype.names or ()})[measure]
+    is_finished = runs.setting_means(points["episodes"]) > 0
+    if points["length"].sum() == points["episodes"].sum() or is_finished.mean() < 0.5:
+        return ["reward"]
+    varying = [name for name in ("return", "length") if _varies(measure(points, name).values)]
+    return varying or ["return"]
 
 
-def _set_y_axis(axes: Axes, measure: str) -> None:
+def best_setting(settings: Sequence[RunGroup]) -> RunGroup:
+    """The one with the highest final return, then reward per step; for a fixed policy, the least error."""
+    runs, numbers = settings[0].runs, [each.number for each in settings]
+    if len(settings) == 1:
+        return settings[0]
+    if only_predicts(runs) and "final_error" in runs.runs:
+        return settings[runs.setting_means(runs.runs["final_error"].to_numpy())[numbers].argmin()]
+    final = runs.setting_means(runs.runs[["final_reward", "final_return"]].fillna(-np.inf).to_numpy())
+    return settings[np.lexsort(final[numbers].T)[-1]]
+
+
+def curve_plots(learners: Learners, name: str, subject: str, shown: Sequence[str]) -> Iterator[Plot]:
+    """Some measures over time, in a panel each."""
+    settings, size = settings_of(learners), _size(len(shown))
+    if len(settings) > MOST_LABELLED:
+        caption = f"{subject}: a line for each of the {len(settings):,} settings."
+        yield Plot(name, caption, partial(_draw_crowd, settings=settings, shown=shown), size)
+        return
+    parts = [(partial(_draw_curves, settings=part, shown=shown), size) for part in pages(settings, len(COLOURS))]
+    yield from paged(name, f"{subject}{_sample_note(learners)}.", parts)
+
+
+def sweep_plots(learners: Learners) -> Iterator[Plot]:
+    """Each setting's mean over the whole run, against the number that takes the most values, or else by name."""
+    first, settings = next(iter(learners.values())), settings_of(learners)
+    errors = ["error"] * (len(has_measure(learners, "error")) == len(learners))
+    shown = errors if errors and only_predicts(first) else [*performance_measures(first)[:1], *errors]
+    means = {
+        label: {name: overall_measure(runs.state, name).by_setting(runs.state.runs_each) for name in shown}
+        for label, runs in learners.items()
+    }
+
+    def read(part: Sequence[RunGroup], name: str) -> np.ndarray:
+        return np.array([[each[setting.number] for each in means[setting.learner][name]] for setting in part]).T
+
+    caption = f"Each setting, averaged over the whole of learning{_sample_note(learners)}."
+    x_names = {label: _most_varied(runs) for label, runs in learners.items()}
+    if not all(x_names.values()):
+        draw = partial(_draw_by_name, shown=shown, read=read)
+        parts = [(partial(draw, settings=part), (WIDTH, 0.8)) for part in pages(settings, _MOST_ROWS)]
+        yield from paged("sweep", caption, parts)
+        return
+    lines: dict[str, list[RunGroup]] = {}
+    for each in sorted(settings, key=lambda each: each.swept[x_names[each.learner]]):
+        label = "" if each.runs.settings.get("cohort") else each.label(without=x_names[each.learner])
+        lines.setdefault(label or each.learner, []).append(each)
+    order = {(each.learner, each.number): place for place, each in enumerate(settings)}
+    labels = sorted(lines, key=lambda label: order[lines[label][0].learner, lines[label][0].number])
+    draw = partial(_draw_sweep, shown=shown, x_names=x_names, read=read)
+    parts = [
+        (partial(draw, lines={label: lines[label] for label in part}), _size(len(shown)))
+        for part in pages(labels, _MOST_SWEPT_LINES)
+    ]
+    yield from paged("sweep", caption, parts)
+
+
+def _most_varied(runs: Simulation) -> str:
+    numeric = [name for name, values in runs.swept.items() if values.dtype.kind in "iuf"]
+    return max(numeric, key=lambda name: len(np.unique(runs.swept[name])), default="")
+
+
+def _draw_curves(figure: Figure, settings: Sequence[RunGroup], shown: Sequence[str]) -> None:
+    for axes, name in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
+        for place, setting in enumerate(settings):
+            x, y, margin = setting.curve(name)
+            band(axes, x, y, y - margin, y + margin, **line_look(place), linewidth=1.2, marker="o" * (len(x) <= 12))
+        _set_time_axis(axes, settings[0].runs, logarithmic=name == "squared_error")
+        _set_y_axis(axes, name)
+    if settings[0].label():
+        legend(figure, axes.lines, [each.label() for each in settings])
+
+
+def _draw_crowd(figure: Figure, settings: Sequence[RunGroup], shown: Sequence[str]) -> None:
+    runs = settings[0].runs
+    coloured = _most_varied(runs) if all(each.runs is runs for each in settings) else ""
+    for axes, name in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
+        lines = [np.column_stack(each.curve(name)[:2]) for each in settings]
+        drawn = LineCollection(lines, linewidths=0.6, cmap=SEQUENTIAL, rasterized=True)
+        drawn.set_array([each.swept[coloured] if coloured else place for place, each in enumerate(settings)])
+        axes.add_collection(drawn)
+        axes.autoscale()
+        _set_time_axis(axes, runs, logarithmic=name == "squared_error")
+        _set_y_axis(axes, name, np.concatenate(lines)[:, 1])
+    figure.colorbar(drawn, label=_SYMBOLS.get(coloured, coloured) or "Setting number")
+
+
+Reader = Callable[[Sequence[RunGroup], str], np.ndarray]
+"""Gives the means and the margins of a measure."""
+
+
+def _draw_sweep(
+    figure: Figure, lines: Mapping[str, list[RunGroup]], shown: Sequence[str], x_names: Mapping[str, str], read: Reader
+) -> None:
+    xs = [np.array([each.swept[x_names[each.learner]] for each in part]) for part in lines.values()]
+    every_x = np.concatenate(xs)
+    for axes, name in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
+        for place, (x, part) in enumerate(zip(xs, lines.values(), strict=True)):
+            y, margin = read(part, name)
+            band(axes, x, y, y - margin, y + margin, **line_look(place), marker="o", markersize=2.5)
+        axes.set_xlabel(", ".join(dict.fromkeys(_SYMBOLS.get(each, each) for each in x_names.values())))
+        if every_x.min() > 0 and np.median(every_x) < every_x.max() / 5:
+            axes.set_xscale("log")
+        _set_y_axis(axes, name)
+    if any(lines):
+        legend(figure, axes.lines, list(lines))
+
+
+def _draw_by_name(figure: Figure, settings: Sequence[RunGroup], shown: Sequence[str], read: Reader) -> None:
+    labels, rows = wrapped([each.label() for each in settings], 1.8), np.arange(len(settings))
+    figure.set_figheight(0.8 + len(labels) * (0.08 + LINE * max(label.count("\n") + 1 for label in labels)))
+    for axes, name in zip(figure.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown, strict=True):
+        mean, margin = read(settings, name)
+        axes.errorbar(mean, rows, xerr=np.nan_to_num(margin), fmt="o", color=BLUE)
+        axes.set_yticks(rows, labels)
+        axes.set(xlabel=wrapped([LABELS[name]], 3.0 / len(shown))[0], ylim=(len(rows) - 0.5, -0.5), xmargin=0.1)
+        axes.locator_params(axis="x", nbins=3)
+        axes.grid(axis="y")
+
+
+def _set_time_axis(axes: Axes, runs: Simulation, *, logarithmic: bool) -> None:
+    axes.set_xlabel(runs.clock.capitalize())
+    if logarithmic:
+        axes.set_xscale("log")
+        return
+    axes.set_xlim(-0.02 * runs.state.point_ends[-1], None)
+    axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, steps=[1, 2, 2.5, 5, 10]))
+    if runs.state.point_ends[-1] >= 10_000:
+        axes.xaxis.set_major_formatter(EngFormatter(sep=""))
+
+
+def _set_y_axis(axes: Axes, name: str, means: np.ndarray | None = None) -> None:
     """Label the vertical axis, and keep a few huge early values from flattening the rest."""
-    axes.set_ylabel(LABELS[measure])
+    axes.set_ylabel(LABELS[name])
     axes.grid(axis="y")
-    means = np.concatenate([np.asarray(line.get_ydata(), float) for line in axes.lines])
+    if name == "optimal":
+        axes.set_ylim(0, 1.02)
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        return
+    means = np.concatenate([np.asarray(line.get_ydata(), float) for line in axes.lines]) if means is None else means
     means = means[np.isfinite(means)]
-    if measure == "prediction_error" or not len(means) or not ((means > 0).all() or (means < 0).all()):
+    if name == "prediction_error" or not len(means) or not ((means > 0).all() or (means < 0).all()):
         return
     least, typical, most = np.percentile(np.abs(means), [0, 50, 100])
     if most > _LOGARITHMIC_SPAN * typical and least > most * 1e-9:
@@ -141,19 +246,18 @@ def _set_y_axis(axes: Axes, measure: str) -> None:
         axes.yaxis.set_major_locator(SymmetricalLogLocator(base=10, linthresh=least / 100, subs=steps))
 
 
-def _sample_note(runs: Simulation) -> str:
-    n_runs = runs.state.runs_each
+def _varies(values: np.ndarray) -> bool:
+    return bool(np.nanmin(values) < np.nanmax(values))
+
+
+def _sample_note(learners: Learners) -> str:
+    n_runs = next(iter(learners.values())).state.runs_each
     return ", in a single run" if n_runs == 1 else f": the mean of {n_runs:,} runs, with its 95% confidence interval"
 
 
-def _size(n_panels: int, *, legend: bool) -> tuple[float, float]:
-    return (4.8 if n_panels == 1 else 6.4) + 0.9 * legend, 3.1 if n_panels == 1 else 2.8
-
-
-def evenly_spaced(count: int, most: int) -> np.ndarray:
-    """Up to `most` numbers below `count`, evenly spaced."""
-    return np.linspace(0, count - 1, min(count, most)).round().astype(int)
+def _size(n_panels: int) -> tuple[float, float]:
+    return (4.8, 2.9) if n_panels == 1 else (WIDTH, 2.5)
 
 
 def _format_value(value: Any) -> str:
-    return f"{value:g}" if isinstance(value, float) else shortened(value)
+    return f"{value:g}" if isinstance(value, float) else str(value)

@@ -9,8 +9,9 @@ from caudate.data.trial_columns import RT
 from caudate.data.trials import Trials
 from caudate.fitting.observed_summaries import QUANTILES, quantiles_by_choice, quantiles_over_learning
 from caudate.report.drawing.behaviour import mean_and_range, trial_label
+from caudate.report.drawing.labels import legend, shortened
 from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import BLUE, INK, band, shortened
+from caudate.report.drawing.style import BLUE, INK, WIDTH, band
 
 Simulations = Callable[[], Sequence[Trials]]
 _MODEL = "Blue: the model, with each subject's own parameters and the range of its simulations."
@@ -22,13 +23,13 @@ def observed_plots(observed: Trials, column: str, simulations: Simulations) -> I
         f"quantiles of {name}",
         f"The quantiles of {name}. Black: the subjects' mean, with its 95% interval. {_MODEL}",
         partial(_draw_quantiles, observed=observed, column=column, simulations=simulations, label=label),
-        (6.4, 3.0),
+        (WIDTH, 2.5),
     )
     yield Plot(
         f"{name} over learning",
         f"The 10%, 50% and 90% quantiles of {name} as learning goes on. Black: all subjects together. {_MODEL}",
         partial(_draw_over_learning, observed=observed, column=column, simulations=simulations, label=label),
-        (5.2, 3.2),
+        (4.8, 2.8),
     )
 
 
@@ -44,7 +45,7 @@ def _draw_quantiles(figure: Figure, observed: Trials, column: str, simulations: 
         axes.errorbar(own["quantile"], own["mean"], 1.96 * own["error"], fmt="o", color=INK, label="subjects")
         axes.set(title=kind.capitalize(), xticks=QUANTILES, xlabel="Quantile")
     figure.axes[0].set_ylabel(label)
-    figure.legend(*figure.axes[0].get_legend_handles_labels(), loc="outside upper right", ncols=2)
+    legend(figure)
 
 
 def _draw_over_learning(figure: Figure, observed: Trials, column: str, simulations: Simulations, label: str) -> None:
@@ -55,4 +56,4 @@ def _draw_over_learning(figure: Figure, observed: Trials, column: str, simulatio
         band(axes, *(predicted.sort_values("trial")[name] for name in ("trial", "mean", "min", "max")), **line)
     axes.plot(data["trial"], data["mean"], "o", color=INK, markersize=3, label="subjects")
     axes.set(xlabel=trial_label(observed), ylabel=label)
-    figure.legend(loc="outside upper right", ncols=2)
+    legend(figure)

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -15,6 +14,8 @@ INK, GREY, PALE = "#22262b", "#737b85", "#e3e6ea"
 COLOURS = (BLUE, RED, GREEN, ORANGE, PURPLE, SKY, INK, GREY)
 SEQUENTIAL = "viridis"
 DIVERGING = "RdBu_r"
+WIDTH, SMALL = 5.4, 7.5
+"""The widest figure in inches, and the smallest text in points. Beyond these, a phone's screen would be unreadable."""
 
 STYLE: dict[Any, Any] = {
     "axes.axisbelow": True,
@@ -25,7 +26,7 @@ STYLE: dict[Any, Any] = {
     "axes.spines.right": False,
     "axes.spines.top": False,
     "axes.titlelocation": "left",
-    "axes.titlesize": 10,
+    "axes.titlesize": 9,
     "axes.xmargin": 0.02,
     "figure.labelsize": 9,
     "figure.titlesize": 10,
@@ -52,23 +53,15 @@ STYLE: dict[Any, Any] = {
 }
 
 
-def colours(count: int) -> list[Any]:
-    """A colour for each of `count` lines: from `COLOURS` if there are enough, and otherwise from a colour map."""
-    if count <= len(COLOURS):
-        return list(COLOURS[:count])
-    return list(mpl.colormaps[SEQUENTIAL](np.linspace(0, 0.9, count)))
+def line_look(place: int) -> dict[str, Any]:
+    """The colour of a figure's line with this number, and dashes once the colours are used up."""
+    return {"color": COLOURS[place % len(COLOURS)], "linestyle": ("-", "--", ":")[place // len(COLOURS) % 3]}
 
 
 def band(axes: Axes, x: Any, mean: Any, low: Any, high: Any, **line: Any) -> None:
     """A line inside its shaded interval."""
     (drawn,) = axes.plot(x, mean, **line)
     axes.fill_between(x, low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)
-
-
-def shortened(label: object, most: int = 24) -> str:
-    """A label on one line, cut to `most` characters."""
-    text = " ".join(str(label).split())
-    return text if len(text) <= most else text[: most - 1] + "…"
 
 
 def finish(figure: Figure) -> None:
@@ -84,4 +77,4 @@ def finish(figure: Figure) -> None:
 def line_styles(count: int) -> list[dict[str, Any]]:
     """Each line is thinner than the one before, so that lines that coincide can all be seen."""
     widths = np.linspace(min(0.5 + 0.7 * count, 2.8), 0.9, count)
-    return [{"color": colour, "linewidth": width} for colour, width in zip(colours(count), widths, strict=True)]
+    return [line_look(place) | {"linewidth": width} for place, width in enumerate(widths)]

@@ -9,10 +9,11 @@ from matplotlib.figure import Figure
 
 from caudate.experiment.signals.ties import TiedSignal
 from caudate.fitting.joint_result import JointFit
+from caudate.report.drawing.labels import legend, shortened
 from caudate.report.drawing.panels import group_panels, panels_size
 from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.signals import drift_plot
-from caudate.report.drawing.style import BLUE, INK, shortened
+from caudate.report.drawing.signals import drift_plots
+from caudate.report.drawing.style import BLUE, INK
 
 _MOST_REWARDS, _BINS = 4, 6
 
@@ -21,7 +22,7 @@ def tied_signal_plots(fit: JointFit) -> Iterator[Plot]:
     for signal in fit.likelihood.signals:
         rows = _recorded_rows(fit, signal)
         yield _response_plot(rows, signal)
-        yield drift_plot(rows, f"drift-{signal.name}", signal.column)
+        yield from drift_plots(rows, f"drift-{signal.name}", signal.column)
 
 
 def _recorded_rows(fit: JointFit, signal: TiedSignal) -> pd.DataFrame:
@@ -44,9 +45,8 @@ def _response_plot(rows: pd.DataFrame, signal: TiedSignal) -> Plot:
         f"The mean of {signal.column} less its drift, with the standard error over trials, and the model's, "
         f"in bins of {signal.title}" + (" at each reward." if by_reward else ".")
     )
-    width, height = panels_size(rows["reward"].nunique())
     draw = partial(_draw_response, table=table, signal=signal)
-    return Plot(f"signal-{signal.name}", caption, draw, (max(width, 4.5), height + 0.3))
+    return Plot(f"signal-{signal.name}", caption, draw, panels_size(rows["reward"].nunique()))
 
 
 def _draw_response(figure: Figure, table: pd.DataFrame, signal: TiedSignal) -> None:
@@ -58,6 +58,6 @@ def _draw_response(figure: Figure, table: pd.DataFrame, signal: TiedSignal) -> N
         axes.errorbar(bins.quantity, bins.observed, bins.error, fmt="o", color=INK, linewidth=0.8, label="recorded")
         axes.plot(bins.quantity, bins.fitted, "D-", color=BLUE, markerfacecolor="none", markersize=5, label="model")
         axes.margins(x=0.08)
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    legend(figure)
     figure.supxlabel(signal.title)
     figure.supylabel(shortened(signal.column, 30))

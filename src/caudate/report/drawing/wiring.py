@@ -1,4 +1,4 @@
-"""Draws a circuit with its lesions, beside a panel for each structure's activity."""
+"""Draws a circuit with its lesions, above a panel for each structure's activity."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -14,11 +14,12 @@ from matplotlib.patches import ArrowStyle, FancyArrowPatch, FancyBboxPatch
 from caudate.core.fields import Part, declarations
 from caudate.experiment.treatments import read_groups
 from caudate.report.drawing.anatomy import EXCITES, INHIBITS, MODULATES, SIGNAL_TITLES, Diagram, Edge, diagram_of
+from caudate.report.drawing.labels import distinct, legend
 from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import GREY, INK, PALE, colours, shortened
+from caudate.report.drawing.style import COLOURS, GREY, INK, PALE, SMALL, WIDTH
 
-_BOX = np.array([0.72, 0.42])
-_MOST_PANELS = 12
+_BOX = np.array([0.62, 0.5])
+_DIAGRAM_HEIGHT, _PANEL_HEIGHT = 2.9, 1.15
 _ARROWS: dict[str, dict[str, Any]] = {
     EXCITES: {"arrowstyle": ArrowStyle("-|>"), "color": INK},
     INHIBITS: {"arrowstyle": ArrowStyle("-[", widthB=0.45, lengthB=0), "color": INK},
@@ -35,13 +36,12 @@ def circuit_plot(
     cls: Any, groups: Mapping[str, Sequence[str]], panels: Mapping[str, Panel], x_label: str, shows: str
 ) -> Plot:
     """`groups` maps each line's label to its damaged parts; `panels` draws each signal; `shows` describes them."""
-    diagram, shown = diagram_of(cls), dict(list(panels.items())[:_MOST_PANELS])
-    caption = f"The circuit, and beside it {shows}." if diagram else f"{shows[0].upper()}{shows[1:]}."
+    diagram = diagram_of(cls)
+    caption = f"The circuit, and below it {shows}." if diagram else f"{shows[0].upper()}{shows[1:]}."
     caption += " A cross marks a lesion, in its group's colour." * bool(diagram and any(groups.values()))
-    height = max(3.9 * bool(diagram), 1.15 * math.ceil(len(shown) / 2) + 0.6) + 0.2 * math.ceil(len(groups) / 3)
-    return Plot(
-        "circuit", caption, partial(_draw, diagram=diagram, groups=groups, panels=shown, x_label=x_label), (7.4, height)
-    )
+    height = _DIAGRAM_HEIGHT * bool(diagram) + _PANEL_HEIGHT * math.ceil(len(panels) / 3) + 0.5
+    draw = partial(_draw, diagram=diagram, groups=groups, panels=panels, x_label=x_label)
+    return Plot("circuit", caption, draw, (WIDTH, height))
 
 
 def damaged_parts(cls: Any, params: Mapping[str, Any], treatment: str) -> list[str]:
@@ -58,27 +58,29 @@ def _draw(
     panels: Mapping[str, Panel],
     x_label: str,
 ) -> None:
-    palette, n_columns = colours(len(groups)), 1 if len(panels) <= 3 else 2
-    widths = [2.5 if diagram else 0.001] + [2 / n_columns] * n_columns
-    grid = figure.add_gridspec(math.ceil(len(panels) / n_columns), len(widths), width_ratios=widths)
+    palette, n_rows = COLOURS[: len(groups)], math.ceil(len(panels) / 3)
+    n_columns = math.ceil(len(panels) / n_rows)
+    heights = [_DIAGRAM_HEIGHT if diagram else 0.001] + [0.6 * _PANEL_HEIGHT] * n_rows
+    grid = figure.add_gridspec(len(heights), n_columns, height_ratios=heights)
     if diagram:
         lesions: dict[str, list[Any]] = {}
         for parts, colour in zip(groups.values(), palette, strict=True):
             for part in parts:
                 lesions.setdefault(part, []).append(colour)
-        _draw_diagram(figure.add_subplot(grid[:, 0]), diagram, lesions)
-    for index, (signal, draw) in enumerate(panels.items()):
-        axes = figure.add_subplot(grid[index // n_columns, 1 + index % n_columns])
+        _draw_diagram(figure.add_subplot(grid[0, :]), diagram, lesions)
+    titles = distinct([SIGNAL_TITLES.get(signal, signal) for signal in panels], 20)
+    for index, (title, draw) in enumerate(zip(titles, panels.values(), strict=True)):
+        axes = figure.add_subplot(grid[1 + index // n_columns, index % n_columns])
         is_lowest = index >= len(panels) - n_columns
         for group, colour in enumerate(palette):
             draw(axes, group, colour)
-        axes.set_title(SIGNAL_TITLES.get(signal, shortened(signal)), size=8.5)
-        axes.tick_params(labelsize=7.5, labelbottom=is_lowest)
+        axes.set_title(title, size=8)
+        axes.tick_params(labelsize=SMALL, labelbottom=is_lowest)
         axes.locator_params(nbins=3)
+        axes.ticklabel_format(useOffset=False)
         axes.set_xlabel(x_label * is_lowest, size=8)
-    if len(groups) > 1:
-        keys = [Line2D([], [], color=colour) for colour in palette]
-        figure.legend(keys, [shortened(name, 40) for name in groups], loc="outside lower center", ncols=3, fontsize=8)
+    if any(groups):
+        legend(figure, [Line2D([], [], color=colour) for colour in palette], groups)
 
 
 def _draw_diagram(axes: Axes, diagram: Diagram, lesions: Lesions) -> None:
@@ -87,14 +89,14 @@ def _draw_diagram(axes: Axes, diagram: Diagram, lesions: Lesions) -> None:
         box = FancyBboxPatch(tuple(positions[name] - _BOX / 2), _BOX[0], _BOX[1], "round,pad=0.02,rounding_size=0.08")
         box.set(facecolor=PALE, edgecolor=GREY, linewidth=0.7)
         boxes[name] = axes.add_patch(box)
-        axes.text(*structure.position, structure.label, ha="center", va="center", size=7.5, linespacing=1.1)
+        axes.text(*structure.position, structure.label, ha="center", va="center", size=SMALL, linespacing=1.1)
         _cross_out(axes, positions[name] + _BOX / 2 * (1, -1), lesions.get(structure.part, []))
     for edge in diagram.edges:
         _draw_edge(axes, edge, positions, boxes, lesions)
     row = max(position[1] for position in positions.values()) + 0.6
     for column, effect in enumerate(_ARROWS):
         axes.add_patch(FancyArrowPatch((column - 0.45, row), (column - 0.2, row), mutation_scale=8, **_ARROWS[effect]))
-        axes.text(column - 0.14, row, effect, va="center", size=7.5)
+        axes.text(column - 0.14, row, effect, va="center", size=SMALL)
     axes.set(xlim=(-0.7, 2.7), ylim=(row + 0.15, -0.35))
     axes.set_axis_off()
 
@@ -109,7 +111,7 @@ def _draw_edge(
     middle = (start + end) / 2 + edge.bend / 2 * (end - start)[::-1] * (-1, 1)
     if edge.label:
         backing = {"facecolor": "white", "edgecolor": "none", "pad": 1}
-        axes.text(middle[0], middle[1], edge.label, ha="center", va="center", size=7, color=GREY, bbox=backing)
+        axes.text(middle[0], middle[1], edge.label, ha="center", va="center", size=SMALL, color=GREY, bbox=backing)
     _cross_out(axes, middle - (0, 0.2 * bool(edge.label)), lesions.get(edge.part, []))
 
 

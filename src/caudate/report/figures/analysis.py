@@ -1,6 +1,6 @@
 """The figures of an analysis: progress over matches, each match as a dopamine trace, and the mistakes on boards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import PurePath
 from typing import Any
@@ -13,25 +13,34 @@ from caudate.games.analysis.judge import Decision
 from caudate.games.analysis.result import AnalysedMatch, Analysis
 from caudate.games.cube.stakes import BEAVER, DOUBLE, MOVE, PASS, TAKE
 from caudate.report.drawing.backgammon import BOARD_SIZE, draw_board, draw_boards, draw_equities
-from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import BLUE, COLOURS, GREEN, GREY, INK, PALE, RED, shortened
+from caudate.report.drawing.labels import distinct, legend
+from caudate.report.drawing.plot import Plot, paged, pages
+from caudate.report.drawing.style import BLUE, COLOURS, GREEN, GREY, INK, PALE, RED, WIDTH
 
 MOST_TRACES, MOST_BOARDS, _MOST_PLAYERS = 10, 60, 4
+_SIZE = WIDTH, 3.6
 
 
 def plots(analysis: Analysis) -> Iterator[Plot]:
     matches = analysis.matches
     if len(matches) > 1:
         caption = "Each match's PR, where lower is better, with the PR of all matches so far as a line; and its luck."
-        yield Plot("progress", caption, partial(_draw_progress, analysis=analysis), (7.2, 4.2))
+        regulars = [each["name"] for each in analysis.players if each["matches"] > 1]
+        caption += " Players of a single match are left out." * (0 < len(regulars) < len(analysis.players))
+        parts = pages(regulars or [each["name"] for each in analysis.players], _MOST_PLAYERS)
+        yield from paged(
+            "progress", caption, [(partial(_draw_progress, analysis=analysis, names=part), _SIZE) for part in parts]
+        )
     for number, match in list(enumerate(matches, 1))[-MOST_TRACES:]:
         if match.decisions:
             caption = (
                 f"{PurePath(match.file).name}, as {match.record.players[0]} lived it. Above is the prediction, "
                 "and below each prediction error: a roll's luck, or a player's mistake. Good news points up."
+                + f" This is match {number} of {len(matches)}; the last {MOST_TRACES} are drawn."
+                * (len(matches) > MOST_TRACES)
             )
             name = "trace" if len(matches) == 1 else f"trace-{number}"
-            yield Plot(name, caption, partial(_draw_trace, match=match), (7.2, 4.2))
+            yield Plot(name, caption, partial(_draw_trace, match=match), _SIZE)
     worst = analysis.worst()
     for number, (match, decision) in enumerate(worst[:MOST_BOARDS], 1):
         row, file = match.describe(decision), f"{PurePath(match.file).name}, " * (len(matches) > 1)
@@ -51,7 +60,7 @@ def _draw_mistake(figure: Figure, row: dict[str, Any], decision: Decision) -> No
         return
     board, axes = figure.subplots(1, 2)
     draw_board(board, row["position"])
-    board.set_title(played, fontsize=9)
+    board.set_title(played)
     bars = {name: f"double, {name}" for name in (TAKE, PASS, BEAVER)} | {
         "no double": "no double",
         "too good": "no double",
@@ -59,7 +68,7 @@ def _draw_mistake(figure: Figure, row: dict[str, Any], decision: Decision) -> No
     bars[DOUBLE] = min(list(decision.cube_equities)[1:], key=decision.cube_equities.__getitem__)
     draw_equities(axes, decision.cube_equities, {bars[row["played"]]: RED, bars[row["best"]]: BLUE})
     axes.set_box_aspect(0.7)
-    axes.set_title(better, fontsize=9)
+    axes.set_title(better)
 
 
 def _course(match: AnalysedMatch) -> tuple[np.ndarray, ...]:
@@ -78,7 +87,7 @@ def _course(match: AnalysedMatch) -> tuple[np.ndarray, ...]:
 
 def _draw_trace(figure: Figure, match: AnalysedMatch) -> None:
     above, below = figure.subplots(2, sharex=True)
-    (turns, values, luck, gains), names = _course(match), [shortened(name) for name in match.record.players]
+    (turns, values, luck, gains), names = _course(match), distinct(match.record.players)
     games, sides = np.array([(each.game, each.action.side) for each in match.decisions]).T
     shown = np.array([each.played != "no double" if isinstance(each.played, str) else True for each in match.decisions])
     doubles = np.array([each.action.kind == DOUBLE for each in match.decisions])
@@ -93,35 +102,32 @@ def _draw_trace(figure: Figure, match: AnalysedMatch) -> None:
         for axes in (above, below):
             axes.axvspan(turns[games == game][0] - 0.5, turns[games == game][-1] + 0.5, color=PALE, alpha=0.6, lw=0)
     if match.record.stakes.length:
-        above.set(ylim=(-0.02, 1.02), ylabel="Chance to win the match")
+        above.set(ylim=(-0.02, 1.02), ylabel="Chance of the match")
         for axes in (above, below):
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     else:
         above.set_ylabel("Expected lead, in points")
     above.set_title(f"{names[0]} against {names[1]}")
     below.set(xlabel="Turn; every other game is shaded", ylabel="Prediction error")
-    figure.legend(loc="outside lower center", ncols=4)
+    legend(figure)
 
 
-def _draw_progress(figure: Figure, analysis: Analysis) -> None:
+def _draw_progress(figure: Figure, analysis: Analysis, names: Sequence[str]) -> None:
     above, below = figure.subplots(2, sharex=True, height_ratios=(3, 2))
-    regulars = [each for each in analysis.players if each["matches"] > 1] or analysis.players
-    handles, labels = [], []
-    for player, colour in zip(regulars[:_MOST_PLAYERS], COLOURS, strict=False):
-        rows = [row for row in analysis.progress if row["name"] == player["name"] and row["pr"] is not None]
+    for player, colour in zip(names, COLOURS, strict=False):
+        rows = [row for row in analysis.progress if row["name"] == player and row["pr"] is not None]
         numbers, pr, luck = (np.array([row[name] for row in rows]) for name in ("match", "pr", "luck"))
         counts = np.array([row["unforced_moves"] + row["cube_decisions"] for row in rows])
         above.plot(numbers, np.cumsum(pr * counts) / np.cumsum(counts), color=colour, linewidth=1)
-        handles += above.plot(numbers, pr, "o", color=colour)
-        labels.append(shortened(player["name"]))
+        above.plot(numbers, pr, "o", color=colour)
         below.plot(numbers, luck, "o", color=colour)
     above.set(ylabel="PR", ylim=(0, None))
     below.axhline(0, color=GREY, linewidth=0.5)
     below.set(xlabel="Match", ylabel="Luck")
-    below.xaxis.set_major_locator(MaxNLocator(8, integer=True))
+    below.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     dates = [match.record.date for match in analysis.matches]
     if all(dates):
         below.xaxis.set_major_formatter(
             lambda x, _: f"{x:.0f}\n{str(dates[int(x) - 1])[:10]}" if 1 <= x <= len(dates) else ""
         )
-    figure.legend(handles, labels, loc="outside lower center", ncols=_MOST_PLAYERS)
+    legend(figure, above.lines[1::2], names)

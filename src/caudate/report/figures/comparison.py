@@ -1,15 +1,17 @@
 """The figures of a comparison: the distance from a ceiling, each criterion, and each subject's likely model."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from caudate.fitting.comparison_result import Comparison
+from caudate.report.drawing.labels import LINE, MOST_NAMED, name_ticks, wrapped
 from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.states import name_ticks
-from caudate.report.drawing.style import BLUE, GREY, shortened
+from caudate.report.drawing.style import BLUE, GREY, SMALL, WIDTH
+from caudate.report.figures.fit import add_data
+from caudate.report.page import Page
 
 _CRITERIA = {"log_evidence": "Log evidence", "held_out": "Held-out", "bic": "BIC", "aic": "AIC"}
 
@@ -20,23 +22,37 @@ def plots(comparison: Comparison) -> Iterator[Plot]:
             f"How far each model's held-out log-likelihood lies below that of the ceiling, {comparison.ceiling}, with "
             "two paired standard errors; and the same for each subject. Ceilings are grey."
         )
-        size = (7.6, 1.2 + 0.4 * len(comparison.models))
+        size = (WIDTH, 1.3 + _rows_height(comparison.models["model"]))
         yield Plot("ceiling", caption, partial(_draw_ceiling, comparison=comparison), size)
     if not comparison.selection:
         return
-    height = 1.0 + 0.35 * len(comparison.fits)
+    height = 0.6 + _rows_height(comparison.fits)
     caption = (
         "How far each model falls short of the best, by each criterion; and the protected exceedance probability "
         "that it is the commonest among subjects."
     )
-    yield Plot("models", caption, partial(_draw_models, comparison=comparison), (7.6, height))
+    yield Plot("models", caption, partial(_draw_models, comparison=comparison), (WIDTH, 2 * height))
     caption, attribution = "The probability that each subject follows each model.", comparison.selection.attribution
     yield Plot(
         "subjects",
         caption,
         partial(_draw_subjects, comparison=comparison, attribution=attribution),
-        (7.6, height + 0.5),
+        (WIDTH, height + 0.6),
     )
+
+
+def add_details(comparison: Comparison, page: Page) -> None:
+    if comparison.fits:
+        add_data(next(iter(comparison.fits.values())), page)
+
+
+def _names(models: Iterable[str]) -> list[str]:
+    return wrapped(models, 1.5)
+
+
+def _rows_height(models: Iterable[str]) -> float:
+    names = _names(models)
+    return len(names) * (0.12 + LINE * max(name.count("\n") + 1 for name in names))
 
 
 def _draw_ceiling(figure: Figure, comparison: Comparison) -> None:
@@ -51,25 +67,30 @@ def _draw_ceiling(figure: Figure, comparison: Comparison) -> None:
         by_subject.plot(gaps, heights, ".", color=colours[row], alpha=0.6, rasterized=len(gaps) > 500)
     for axes, title in ((in_all, "All subjects"), (by_subject, "Each subject")):
         axes.axvline(0, color=GREY, linewidth=0.7)
-        axes.set(title=title, xlabel="Log-likelihood below the ceiling")
-    in_all.set_yticks(y, [shortened(name) for name in table["model"]])
+        axes.set_title(title)
+        axes.locator_params(axis="x", nbins=3)
+    figure.supxlabel("Log-likelihood below the ceiling")
+    in_all.set_yticks(y, _names(table["model"]))
     in_all.invert_yaxis()
 
 
 def _draw_models(figure: Figure, comparison: Comparison) -> None:
     table = comparison.models.dropna(subset="log_evidence").dropna(axis=1)
     shown, y = [name for name in _CRITERIA if name in table], np.arange(len(table))
-    *others, last = figure.subplots(1, len(shown) + 1, sharey=True)
+    grid = figure.subplots(2, len(shown) // 2 + 1, sharey=True).ravel()
+    *others, last = grid[: len(shown) + 1]
+    for axes in grid[len(shown) + 1 :]:
+        axes.set_axis_off()
     for axes, name in zip(others, shown, strict=True):
         cost = table[name] * (1 if name in ("aic", "bic") else -1)
         shortfall = cost - cost.min()
         labels = [f"{each:,.1f}" if each else "best" for each in shortfall]
-        axes.bar_label(axes.barh(y, shortfall, 0.6, color=GREY), labels, padding=2, fontsize=8)
-        axes.set(title=_CRITERIA[name], xticks=[], xlim=(0, 1.6 * shortfall.max() or 1))
+        axes.bar_label(axes.barh(y, shortfall, 0.6, color=GREY), labels, padding=2, fontsize=SMALL)
+        axes.set(title=_CRITERIA[name], xticks=[], xlim=(0, 2 * shortfall.max() or 1))
         axes.spines["bottom"].set_visible(False)
     last.barh(y, table["protected_exceedance"], 0.6, color=BLUE)
     last.set(title="Commonest", xlim=(0, 1))
-    others[0].set_yticks(y, [shortened(name) for name in table["model"]])
+    others[0].set_yticks(y, _names(table["model"]))
     last.invert_yaxis()
 
 
@@ -78,6 +99,9 @@ def _draw_subjects(figure: Figure, comparison: Comparison, attribution: np.ndarr
     order = np.lexsort((-attribution.max(axis=1), attribution.argmax(axis=1)))
     image = axes.imshow(attribution[order].T, aspect="auto", vmin=0, vmax=1, cmap="Blues")
     subjects = next(iter(comparison.fits.values())).likelihood.subjects
-    name_ticks(axes.xaxis, [subjects[each] for each in order], "Subject")
-    axes.set_yticks(range(len(comparison.fits)), [shortened(name) for name in comparison.fits])
+    if len(subjects) <= MOST_NAMED:
+        name_ticks(axes.xaxis, [subjects[each] for each in order], "Subject")
+    else:
+        axes.set(xticks=[], xlabel=f"The {len(subjects):,} subjects, sorted by their likeliest model")
+    axes.set_yticks(range(len(comparison.fits)), _names(comparison.fits))
     figure.colorbar(image, label="Probability")

@@ -1,7 +1,8 @@
 """The figures of a conditioning experiment: learning over trials. Dopamine within them is in `drawing.dopamine`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -13,48 +14,54 @@ from caudate.experiment.conditioning.result import Conditioning
 from caudate.experiment.conditioning.session import SessionResult
 from caudate.report.drawing.circuits import conditioning_plots
 from caudate.report.drawing.dopamine import dopamine_plots
+from caudate.report.drawing.labels import legend
 from caudate.report.drawing.panels import group_panels, panels_size
-from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import BLUE, GREY, PALE, line_styles, shortened
+from caudate.report.drawing.plot import Plot, numbered_apart, paged, pages
+from caudate.report.drawing.style import BLUE, COLOURS, GREY, PALE, WIDTH, line_styles
 
-_MOST_GROUPS, _MOST_LINES, _MOST_POINTS = 12, 12, 2000
-_MOST_OVERLAID = 6
+_MOST_GROUPS, _MOST_POINTS = 6, 2000
 Lines = dict[str, tuple[np.ndarray, np.ndarray]]
 
 
 def plots(result: Conditioning) -> Iterator[Plot]:
-    groups = list(result.sessions)[:_MOST_GROUPS]
-    size = (6.4, 3.2) if len(groups) == 1 else panels_size(len(groups))
-
-    def by_trial(name: str, caption: str, lines: Callable[[list[SessionResult]], Lines], label: str) -> Plot:
-        draw = partial(_draw_panels, result=result, groups=groups, lines=lines, label=label)
-        return Plot(name, caption + " Grey lines separate the phases.", draw, size)
+    def by_trial(name: str, caption: str, lines: Callable[[list[SessionResult]], Lines], label: str) -> Iterator[Plot]:
+        parts = []
+        for groups in pages(list(result.sessions), _MOST_GROUPS):
+            found = {group: lines(result.sessions[group]) for group in groups}
+            names = list(dict.fromkeys(line for each in found.values() for line in each))
+            draw = partial(_draw_panels, result=result, lines=found, label=label)
+            size = (WIDTH, 2.8) if len(groups) == 1 else panels_size(len(groups))
+            parts += [(partial(draw, names=part), size) for part in pages(names, len(COLOURS)) or [[]]]
+        yield from paged(name, caption + " Grey lines separate the phases.", parts)
 
     caption = "Each cue's strength after each trial: the reward that it predicts on its own, just as it ends."
     strengths = by_trial("strengths", caption, _strengths, "Strength")
     if all(runs[0].time_unit == "trial" for runs in result.sessions.values()):
-        yield strengths
+        yield from strengths
     else:
-        first, *others = dopamine_plots(result, groups)
-        yield from (first, strengths, *others)
+        first, *others = dopamine_plots(result)
+        yield from chain(first, strengths, *others)
     caption = "The prediction error as each cue comes on, and at the outcome, trial by trial."
-    yield by_trial("errors", caption, _errors, "Prediction error")
+    yield from by_trial("errors", caption, _errors, "Prediction error")
     caption = "The conditioned response on each type of trial, by group."
-    if len(groups) > 1 and sum(len(_responses(result.sessions[group])) for group in groups) > _MOST_OVERLAID:
-        yield by_trial("responses", caption, _responses, "Response")
+    responses = {group: _responses(runs) for group, runs in result.sessions.items()}
+    if sum(map(len, responses.values())) > _MOST_GROUPS:
+        yield from by_trial("responses", caption, _responses, "Response")
     else:
-        yield Plot("responses", caption, partial(_draw_responses, result=result, groups=groups))
-    yield from conditioning_plots(result)
-    for group in groups:
-        if (run := result.sessions[group][0]).has_channels and run.session.cues:
-            cue = run.session.cues[0]
+        yield Plot("responses", caption, partial(_draw_responses, result=result, responses=responses))
+    yield from numbered_apart(chain(conditioning_plots(result), _distribution_plots(result)))
+
+
+def _distribution_plots(result: Conditioning) -> Iterator[Plot]:
+    for group, (run, *_) in result.sessions.items():
+        for cue in run.session.cues if run.has_channels else ():
             caption = (
-                f"The reward after {cue} at which each channel's error is 0, and the rewards decoded from them all."
+                f"The reward after {cue} at which each channel's error is 0, and the rewards decoded from them all"
             )
+            caption += f", in {group}." if len(result.sessions) > 1 else "."
             yield Plot(
-                "distribution", caption, partial(_draw_channels, result=result, group=group, cue=cue), (6.4, 2.8)
+                "distribution", caption, partial(_draw_channels, result=result, group=group, cue=cue), (WIDTH, 2.4)
             )
-            break
 
 
 def _strengths(runs: list[SessionResult]) -> Lines:
@@ -63,14 +70,14 @@ def _strengths(runs: list[SessionResult]) -> Lines:
 
 
 def _errors(runs: list[SessionResult]) -> Lines:
-    cues = [] if runs[0].time_unit == "trial" else runs[0].session.cues[:_MOST_LINES]
+    cues = [] if runs[0].time_unit == "trial" else runs[0].session.cues
     lines = {cue: _mean_where_defined([_at_onset(run, cue) for run in runs]) for cue in cues}
     return lines | {"outcome": _mean_where_defined([each.at_outcome(each.output.errors[:, 0]) for each in runs])}
 
 
 def _responses(runs: list[SessionResult]) -> Lines:
     labels = np.array([run.session.per_trial(lambda trial_type: trial_type.label) for run in runs])
-    responses, shown = np.array([run.responses for run in runs]), list(dict.fromkeys(labels[0]))[:_MOST_LINES]
+    responses, shown = np.array([run.responses for run in runs]), dict.fromkeys(labels.flat)
     return {str(label): _mean_where_defined(list(np.where(labels == label, responses, np.nan))) for label in shown}
 
 
@@ -89,31 +96,25 @@ def _mean_where_defined(rows: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]
 
 
 def _draw_panels(
-    figure: Figure, result: Conditioning, groups: list[str], lines: Callable[[list[SessionResult]], Lines], label: str
+    figure: Figure, result: Conditioning, lines: Mapping[str, Lines], names: Sequence[str], label: str
 ) -> None:
-    found = {group: lines(result.sessions[group]) for group in groups}
-    names = list(dict.fromkeys(name for each in found.values() for name in each))[:_MOST_LINES]
     drawn = {}
-    for group, axes in group_panels(figure, groups).items():
+    for group, axes in group_panels(figure, list(lines), titled=len(result.sessions) > 1).items():
         _draw_guides(axes, result.sessions[group][0])
         for name, style in zip(names, line_styles(len(names)), strict=True):
-            if name in found[group]:
-                drawn[shortened(name)] = _draw_line(axes, *found[group][name], **style)
-    if drawn:
-        figure.legend(list(drawn.values()), list(drawn), loc="outside right upper")
+            if name in lines[group]:
+                drawn[name] = _draw_line(axes, *lines[group][name], **style)
+    legend(figure, list(drawn.values()), drawn)
     figure.supxlabel("Trial")
     figure.supylabel(label)
 
 
-def _draw_responses(figure: Figure, result: Conditioning, groups: list[str]) -> None:
-    axes, lines = figure.add_subplot(), {}
-    _draw_guides(axes, result.sessions[groups[0]][0])
-    for group in groups:
-        for label, line in _responses(result.sessions[group]).items():
-            lines[f"{shortened(group)}: " * (len(groups) > 1) + shortened(label)] = line
-    names = list(lines)
-    drawn = [_draw_line(axes, *lines[name], **each) for name, each in zip(names, line_styles(len(names)), strict=True)]
-    figure.legend(drawn, names, loc="outside right upper")
+def _draw_responses(figure: Figure, result: Conditioning, responses: Mapping[str, Lines]) -> None:
+    axes, is_grouped = figure.add_subplot(), len(responses) > 1
+    _draw_guides(axes, next(iter(result.sessions.values()))[0])
+    lines = {f"{group}: " * is_grouped + name: own[name] for group, own in responses.items() for name in own}
+    styles = line_styles(len(lines))
+    legend(figure, [_draw_line(axes, *line, **each) for line, each in zip(lines.values(), styles, strict=True)], lines)
     axes.set(xlabel="Trial", ylabel="Response")
 
 

@@ -11,12 +11,12 @@ from matplotlib.ticker import PercentFormatter
 
 from caudate.games.duels import Duel
 from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import BLUE, GREY, RED, band
+from caudate.report.drawing.style import BLUE, GREY, RED, WIDTH, band
 
 
 def plots(duel: Duel) -> Iterator[Plot]:
     caption = "The first player's mean score so far, within two standard errors, and how its games ended."
-    yield Plot("score", caption, partial(_draw_score, duel=duel), (7.2, 3.0))
+    yield Plot("score", caption, partial(_draw_score, duel=duel), (WIDTH, 2.6))
 
 
 def draw_running_mean(axes: Axes, scores: np.ndarray, games_each: int = 1, **line: Any) -> None:
@@ -37,5 +37,5 @@ def _draw_score(figure: Figure, duel: Duel) -> None:
     colours = [BLUE if points > 0 else RED if points else GREY for points in shares]
     right.bar([f"{points}".replace("-", "\N{MINUS SIGN}") for points in shares], list(shares.values()), color=colours)
     right.set(xlabel="Points", ylabel="Share")
-    right.tick_params("x", labelrotation=90 * (len(shares) > 8))
+    right.tick_params("x", labelrotation=90 * (len(shares) > 6))
     right.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))

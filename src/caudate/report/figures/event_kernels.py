@@ -1,6 +1,6 @@
 """The figures of a regression on event kernels: the kernels, the responses, and the raw and corrected trace."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import numpy as np
@@ -9,48 +9,47 @@ from matplotlib.figure import Figure
 
 from caudate.data.traces.trace import Trace
 from caudate.fitting.event_kernels.result import EventKernels
-from caudate.report.drawing.panels import group_panels, panels, panels_size
-from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import BLUE, GREEN, GREY, INK, PALE, RED, band, colours, shortened
+from caudate.report.drawing.labels import legend, shortened
+from caudate.report.drawing.panels import MOST_PANELS, group_panels, panels, panels_size
+from caudate.report.drawing.plot import Plot, paged, pages
+from caudate.report.drawing.style import BLUE, COLOURS, GREEN, GREY, INK, PALE, RED, WIDTH, band, line_look
 
 _COLUMNS_DRAWN, _EXCERPT_SECONDS = 700, 60
 
 
 def plots(result: EventKernels) -> Iterator[Plot]:
     caption = "Each kernel, with its standard error. That of a modulator is the change in the response for each unit."
-    yield Plot("kernels", caption, partial(_draw_kernels, result=result), _size(len(result.terms)))
+    yield from _in_panels("kernels", caption, partial(_draw_kernels, result=result), result.kernels["term"].unique())
     caption = "The mean trace around each event, less that before it, and its prediction from the other trials."
-    yield Plot("responses", caption, partial(_draw_responses, result=result), _size(len(result.peaks)))
+    yield from _in_panels("responses", caption, partial(_draw_responses, result=result), result.peaks["event"])
     caption = "The whole session as recorded, with any bleaching that was fitted, and then as it was analysed."
     trace = result.trace
-    yield Plot("trace", caption, partial(_draw_trace, trace=trace), (7.6, 1.9 + 1.4 * len(trace.baselines)))
+    yield Plot("trace", caption, partial(_draw_trace, trace=trace), (WIDTH, 1.9 + 1.4 * len(trace.baselines)))
     caption = "A minute from the middle of the session, with its events and its prediction from the other trials."
-    yield Plot("excerpt", caption, partial(_draw_excerpt, result=result), (7.6, 2.8))
+    yield Plot("excerpt", caption, partial(_draw_excerpt, result=result), (WIDTH, 2.8))
 
 
-def _size(n_panels: int) -> tuple[float, float]:
-    width, height = panels_size(n_panels)
-    return max(width, 4.5), height + 0.3
+def _in_panels(name: str, caption: str, draw: Callable[..., None], names: Sequence[str]) -> Iterator[Plot]:
+    parts = pages(list(names), MOST_PANELS)
+    return paged(name, caption, [(partial(draw, names=part), panels_size(len(part))) for part in parts])
 
 
-def _draw_kernels(figure: Figure, result: EventKernels) -> None:
-    terms = result.kernels.groupby("term", sort=False)
-    for axes, (name, rows) in zip(panels(figure, len(terms)), terms, strict=True):
+def _draw_kernels(figure: Figure, result: EventKernels, names: Sequence[str]) -> None:
+    for axes, name in zip(panels(figure, names), names, strict=True):
+        rows = result.kernels[result.kernels["term"] == name]
         _mark_zero(axes)
         band(axes, rows.lag, rows.kernel, rows.kernel - rows.error, rows.kernel + rows.error, color=BLUE)
-        axes.set_title(shortened(name, 30))
     figure.supxlabel("Time from the event (s)")
     figure.supylabel(_signal(result.trace))
 
 
-def _draw_responses(figure: Figure, result: EventKernels) -> None:
-    for event, axes in group_panels(figure, list(result.peaks["event"])).items():
+def _draw_responses(figure: Figure, result: EventKernels, names: Sequence[str]) -> None:
+    for event, axes in group_panels(figure, names, titled=True).items():
         rows = result.responses[result.responses["event"] == event]
         _mark_zero(axes)
         axes.plot(rows.lag, rows.observed, color=INK, linewidth=2.4, label="recorded")
         axes.plot(rows.lag, rows.predicted, color=RED, linewidth=1.1, label="predicted")
-        axes.set_title(shortened(event, 30))
-    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=2)
+    legend(figure)
     figure.supxlabel("Time from the event (s)")
     figure.supylabel(_signal(result.trace))
 
@@ -61,7 +60,7 @@ def _draw_trace(figure: Figure, trace: Trace) -> None:
     for axes, (name, baseline), colour in zip(raw, trace.baselines.items(), (GREEN, GREY), strict=False):
         _envelope(axes, minutes, trace.raw[name], step, colour)
         axes.plot(minutes[::step], baseline[::step], color=INK, linewidth=1)
-        axes.set_title(shortened(name, 60) + (", the control" if colour == GREY else ", raw"))
+        axes.set_title(shortened(name, 44) + (", the control" if colour == GREY else ", raw"))
     _envelope(last, minutes, trace.values, step, BLUE)
     last.set(title="Corrected" if raw else "", xlabel="Time (minutes)", ylabel=_signal(trace))
 
@@ -73,11 +72,18 @@ def _draw_excerpt(figure: Figure, result: EventKernels) -> None:
     axes.plot(trace.times[shown], trace.values[shown], color=GREY, linewidth=0.6, label="recorded")
     axes.plot(trace.times[shown], result.predicted[shown], color=INK, linewidth=1.2, label="predicted")
     within = events[events["time"].between(first, first + _EXCERPT_SECONDS)].groupby("event", sort=False)["time"]
-    for (name, times), colour in zip(within, colours(len(within)), strict=True):
-        style = {"color": colour, "transform": axes.get_xaxis_transform(), "label": shortened(name)}
-        axes.plot(times, np.full(len(times), 0.03), "|", markersize=9, markeredgewidth=1.5, **style)
+    for place, (name, times) in enumerate(within):
+        style = {"color": line_look(place)["color"], "transform": axes.get_xaxis_transform(), "label": name}
+        axes.plot(
+            times,
+            np.full(len(times), 0.03),
+            "|x+"[place // len(COLOURS) % 3],
+            markersize=9,
+            markeredgewidth=1.5,
+            **style,
+        )
     axes.set(xlabel="Time (s)", ylabel=_signal(trace), ymargin=0.15)
-    figure.legend(loc="outside upper center", ncols=6)
+    legend(figure)
 
 
 def _envelope(axes: Axes, x: np.ndarray, y: np.ndarray, step: int, colour: str) -> None:

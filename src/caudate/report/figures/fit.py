@@ -1,9 +1,10 @@
 """The figures of a fit: each subject's estimates, the chains, and simulated beside observed behaviour."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from caudate.core.fields import ObservedColumn, declarations
@@ -15,25 +16,28 @@ from caudate.fitting.likelihoods.signals import SignalLikelihood
 from caudate.fitting.predictive import predictive_trials
 from caudate.fitting.result import Fit
 from caudate.report.drawing.behaviour import behaviour_plots
+from caudate.report.drawing.labels import distinct, shortened
 from caudate.report.drawing.observed import observed_plots
-from caudate.report.drawing.panels import panels, panels_size
-from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.signals import drift_plot, signal_plot
-from caudate.report.drawing.style import BLUE, GREY, INK, PALE, RED, shortened
+from caudate.report.drawing.panels import MOST_PANELS, panels, panels_size
+from caudate.report.drawing.plot import Plot, paged, pages
+from caudate.report.drawing.signals import drift_plots, signal_plots
+from caudate.report.drawing.style import BLUE, GREY, INK, PALE, RED, WIDTH
 from caudate.report.drawing.tied_signals import tied_signal_plots
+from caudate.report.page import Page
 
 _MOST_DRAWN = 300
-_MOST_PAIRS = 45
+_MOST_PAIRS = 36
 _SIMULATED_ROWS = 400_000
+_FLAGS = {"on_bound": "on a bound", "two_modes": "two modes", "at_chance": "no better than chance"}
 
 
 def plots(fit: Fit) -> Iterator[Plot]:
-    size, likelihood = len(fit.space.free_parameters), fit.likelihood
+    likelihood = fit.likelihood
     caption = (
         "Each subject's estimate with its 90% interval, in ascending order. Red: on a bound, with two modes, or no "
         "better than chance. The line and its band are the group's mean and its 90% interval."
     )
-    yield Plot("estimates", caption, partial(_draw_estimates, fit=fit), panels_size(size))
+    yield from _by_parameter("estimates", caption, _draw_estimates, fit)
     if levels := _paired_levels(fit):
         caption = (
             "Each subject's estimates in each condition, joined by a grey line. Blue: the group's mean, with its 90% "
@@ -45,8 +49,9 @@ def plots(fit: Fit) -> Iterator[Plot]:
             "The correlation of each pair of parameters in the population, with its 90% interval. It allows for the "
             "noise in each subject's estimates. Between the levels of a split parameter, it is the reliability."
         )
-        height = 1.0 + 0.22 * min(len(pairs), _MOST_PAIRS)
-        yield Plot("correlations", caption, partial(_draw_correlations, fit=fit), (6.5, height))
+        parts = pages(range(len(pairs)), _MOST_PAIRS)
+        sized = [(partial(_draw_correlations, rows=pairs.iloc[part]), (WIDTH, 0.8 + 0.2 * len(part))) for part in parts]
+        yield from paged("correlations", caption, sized)
     if isinstance(likelihood, ChoiceLikelihood) and can_simulate(likelihood.trials):
         count = int(np.clip(_SIMULATED_ROWS // len(likelihood.trials), 1, 10))
         simulations = cache(partial(predictive_trials, fit, count))
@@ -54,31 +59,53 @@ def plots(fit: Fit) -> Iterator[Plot]:
         for column in declarations(likelihood.cls, ObservedColumn):
             yield from observed_plots(likelihood.trials, column, simulations)
     if isinstance(likelihood, SignalLikelihood):
-        yield signal_plot(fit)
-        yield drift_plot(fit.trials)
+        yield from signal_plots(fit)
+        yield from drift_plots(fit.trials)
     if isinstance(fit, JointFit):
         yield from tied_signal_plots(fit)
     if fit.method == "nuts":
         caption = (
             "The population's mean in each chain, draw by draw. Chains that have mixed look alike and do not drift."
         )
-        yield Plot("chains", caption, partial(_draw_chains, fit=fit), panels_size(size))
+        yield from _by_parameter("chains", caption, _draw_chains, fit)
 
 
-def _draw_estimates(figure: Figure, fit: Fit) -> None:
+def add_details(fit: Fit, page: Page) -> None:
+    """Name every flagged subject, since the summary lists only the first few, and say what was read."""
+    flags = fit.subjects[list(_FLAGS)]
+    if flags.any(axis=None):
+        causes = [
+            ", ".join(words for words, is_set in zip(_FLAGS.values(), row, strict=True) if is_set)
+            for row in flags.to_numpy()
+        ]
+        page.heading("Flagged subjects")
+        page.table(fit.subjects[["subject"]].assign(why=causes)[flags.any(axis=1)], whole=True)
+    add_data(fit, page)
+
+
+def add_data(fit: Fit, page: Page) -> None:
+    if isinstance(fit.likelihood, ChoiceLikelihood):
+        page.heading("What was read")
+        page.summary(fit.likelihood.trials.describe())
+
+
+def _by_parameter(name: str, caption: str, draw: Callable[..., None], fit: Fit) -> Iterator[Plot]:
+    parts = pages(fit.space.names, MOST_PANELS)
+    return paged(name, caption, [(partial(draw, fit=fit, names=part), panels_size(len(part))) for part in parts])
+
+
+def _draw_estimates(figure: Figure, fit: Fit, names: Sequence[str]) -> None:
     means = fit.group[fit.group["statistic"] == "mean"].set_index("parameter")
-    for axes, name in zip(panels(figure, len(fit.space.names)), fit.space.names, strict=True):
+    for axes, name in zip(panels(figure, names), names, strict=True):
         rows = fit.subjects.dropna(subset=name).sort_values(name, ignore_index=True)
-        rows = rows.iloc[:: max(1, len(rows) // _MOST_DRAWN)]
-        colours = np.where(rows[["on_bound", "two_modes", "at_chance"]].any(axis=1), RED, BLUE)
+        colours, is_crowd = np.where(rows[list(_FLAGS)].any(axis=1), RED, BLUE), len(rows) > _MOST_DRAWN
         low, high = (rows[fit.column(name, end)] for end in ("_low", "_high"))
         axes.axhspan(means["low"][name], means["high"][name], color=PALE, linewidth=0)
         axes.axhline(means["estimate"][name], color=GREY, linewidth=0.8)
-        axes.vlines(rows.index + 1, low, high, colours, linewidth=min(1.2, 60 / max(len(rows), 1)), alpha=0.6)
-        axes.scatter(
-            rows.index + 1, rows[name], 9 if len(rows) < 60 else 2, colours if len(rows) < 60 else INK, zorder=3
-        )
-        axes.set(title=shortened(name), xticks=[])
+        width, dot = np.clip(60 / max(len(rows), 1), 0.2, 1.2), 9 if len(rows) < 60 else 2
+        axes.vlines(rows.index + 1, low, high, colours, linewidth=width, alpha=0.6, rasterized=is_crowd)
+        axes.scatter(rows.index + 1, rows[name], dot, colours if dot > 2 else INK, zorder=3, rasterized=is_crowd)
+        axes.set_xticks([])
     figure.supxlabel("Subjects")
 
 
@@ -94,29 +121,28 @@ def _paired_levels(fit: Fit) -> dict[str, list[FreeParameter]]:
 def _draw_conditions(figure: Figure, fit: Fit, levels: dict[str, list[FreeParameter]]) -> None:
     means = fit.group[fit.group["statistic"] == "mean"].set_index("parameter")
     rows = fit.subjects.iloc[:: max(1, len(fit.subjects) // _MOST_DRAWN)]
-    for axes, (name, own) in zip(panels(figure, len(levels)), levels.items(), strict=True):
+    for axes, own in zip(panels(figure, list(levels)), levels.values(), strict=True):
         names, places = [each.name for each in own], np.arange(len(own))
         axes.plot(places, rows[names].to_numpy().T, ".-", color=GREY, linewidth=0.6, markersize=3, alpha=0.5)
         axes.vlines(places, means["low"][names], means["high"][names], BLUE, linewidth=2, zorder=3)
         axes.plot(places, means["estimate"][names], "o-", color=BLUE, zorder=3)
-        axes.set_xticks(places, [shortened(str(each.level)) for each in own], rotation=90 * (len(own) > 3))
-        axes.set(title=shortened(name), xlabel=shortened(str(own[0].column)), xlim=(-0.4, len(own) - 0.6))
+        labels = distinct([each.level for each in own], 12)
+        axes.set_xticks(places, labels, rotation=90 * (len(own) * max(map(len, labels)) > 36 / min(len(levels), 3)))
+        axes.set(xlabel=shortened(own[0].column, 18), xlim=(-0.4, len(own) - 0.6))
 
 
-def _draw_correlations(figure: Figure, fit: Fit) -> None:
-    strongest = fit.correlations["estimate"].abs().nlargest(_MOST_PAIRS).index
-    rows, axes = fit.correlations.loc[strongest.sort_values()].reset_index(drop=True), figure.subplots()
+def _draw_correlations(figure: Figure, rows: pd.DataFrame) -> None:
+    axes, rows = figure.subplots(), rows.reset_index(drop=True)
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.hlines(rows.index, rows["low"], rows["high"], BLUE)
     axes.scatter(rows["estimate"], rows.index, 14, BLUE, zorder=3, clip_on=False)
-    axes.set_yticks(rows.index, rows["first"].map(shortened) + " with " + rows["second"].map(shortened))
+    axes.set_yticks(rows.index, distinct(rows["first"] + " with " + rows["second"], 44))
     axes.set(xlim=(-1, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="Correlation")
 
 
-def _draw_chains(figure: Figure, fit: Fit) -> None:
+def _draw_chains(figure: Figure, fit: Fit, names: Sequence[str]) -> None:
     draws = fit.estimates.inference_data.posterior["group_mean"].to_numpy()
     shown = np.arange(0, draws.shape[1], max(1, draws.shape[1] // _MOST_DRAWN))
-    for k, axes in enumerate(panels(figure, len(fit.space.names))):
-        axes.plot(shown, draws[:, shown, k].T, linewidth=0.5, alpha=0.7)
-        axes.set_title(shortened(fit.space.names[k]))
+    for name, axes in zip(names, panels(figure, names), strict=True):
+        axes.plot(shown, draws[:, shown, fit.space.names.index(name)].T, linewidth=0.5, alpha=0.7)
     figure.supxlabel("Draw")

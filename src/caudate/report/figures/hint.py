@@ -10,20 +10,23 @@ from caudate.games.hints import Hint
 from caudate.report.drawing.backgammon import board_plot, draw_equities
 from caudate.report.drawing.go import draw_outlook
 from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import BLUE, GREY
+from caudate.report.drawing.style import BLUE, GREY, WIDTH
 
 
 def plots(hint: Hint) -> Iterator[Plot]:
     equities = hint.cube_equities or {move["move"]: move["equity"] for move in hint.moves[:TOP_MOVES]}
     name, choices = ("cube", "each cube action") if hint.cube else ("moves", "each of the leading moves")
     caption = f"The equity of the player on turn after {choices}."
-    yield Plot(name, caption, partial(_draw_equities, hint=hint, equities=equities), (6.4, 0.9 + 0.24 * len(equities)))
+    yield Plot(
+        name, caption, partial(_draw_equities, hint=hint, equities=equities), (WIDTH, 0.9 + 0.24 * len(equities))
+    )
     if hint.outlook:
         caption = (
-            "Left: circles give the search's visits to the leading moves, and a square is larger the surer the network "
-            "is of a point's owner. Right: its prediction through the game, and the error at each move."
+            "Left: circles mark the leading moves, with the search's visits, or on a board over 9 x 9 their rank. A "
+            "square is larger the surer the network is of a point's owner. Right: its prediction through the game, and "
+            "the error at each move."
         )
-        yield Plot("board", caption, partial(draw_outlook, outlook=hint.outlook, moves=hint.moves), (7.2, 3.3))
+        yield Plot("board", caption, partial(draw_outlook, outlook=hint.outlook, moves=hint.moves), (WIDTH, 2.9))
     elif hint.settings["game"] == "backgammon":
         yield board_plot(hint.settings, list(equities.items()))
     elif hint.settings["game"] == "tic-tac-toe":

@@ -18,14 +18,14 @@ from caudate.deep.environment import EnvRunner, seeded_generator
 from caudate.deep.evaluation.result import Performance
 from caudate.report.drawing.plot import Picture, Plot
 from caudate.report.drawing.rally import STEPS_A_SECOND, play_rally, rally_frames
-from caudate.report.drawing.style import BLUE, GREY, RED
+from caudate.report.drawing.style import BLUE, GREY, RED, WIDTH
 
 _ANIMATED_STEPS, _MOST_FRAMES_A_SECOND, _WIDTH = 500, 20, 360
 
 
 def plots(performance: Performance) -> Iterator[Plot | Picture]:
     caption = "The return of each evaluation episode, with their mean."
-    yield Plot("returns", caption, partial(_draw_returns, performance=performance), (6.4, 2.6))
+    yield Plot("returns", caption, partial(_draw_returns, performance=performance), (WIDTH, 2.4))
     yield from episode_plots(performance)
 
 

@@ -7,8 +7,9 @@ from matplotlib.figure import Figure
 
 from caudate.games.rollouts import Rollout
 from caudate.report.drawing.backgammon import board_plot
+from caudate.report.drawing.labels import legend
 from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import colours
+from caudate.report.drawing.style import line_look
 from caudate.report.figures.duel import draw_running_mean
 
 
@@ -20,7 +21,7 @@ def plots(rollout: Rollout) -> Iterator[Plot]:
 
 def _draw_equities(figure: Figure, rollout: Rollout) -> None:
     axes = figure.subplots()
-    for choice, colour in zip(rollout.choices, colours(len(rollout.choices)), strict=True):
-        draw_running_mean(axes, rollout.equities[choice["choice"]], label=choice["choice"], color=colour)
+    for place, choice in enumerate(rollout.choices):
+        draw_running_mean(axes, rollout.equities[choice["choice"]], label=choice["choice"], **line_look(place))
     axes.set(xlabel="Games", ylabel="Equity")
-    figure.legend(loc="outside right upper")
+    legend(figure)

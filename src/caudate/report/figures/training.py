@@ -9,9 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
 from caudate.deep.result import AgentTraining
+from caudate.report.drawing.labels import legend
+from caudate.report.drawing.maps import draw_map, has_map, map_size, routes
 from caudate.report.drawing.plot import Picture, Plot
-from caudate.report.drawing.states import draw_map, has_map, map_size
-from caudate.report.drawing.style import BLUE, GREY, INK, ORANGE, RED
+from caudate.report.drawing.style import BLUE, GREY, INK, ORANGE, RED, WIDTH
 from caudate.report.figures.performance import episode_plots
 
 _MOST_POINTS = 400
@@ -22,15 +23,17 @@ def plots(training: AgentTraining) -> Iterator[Plot | Picture]:
     yield Plot("curve", caption, partial(_draw_curve, training=training))
     if len(training.evaluations) > 1:
         caption = "The prediction errors that were learned from, averaged between evaluations."
-        yield Plot("errors", caption, partial(_draw_errors, training=training), (6.4, 2.8))
+        yield Plot("errors", caption, partial(_draw_errors, training=training), (WIDTH, 2.4))
     if training.exact:
         caption = (
             "Against the exact solution: the greedy policy's value, and the predictions' distance from optimal values."
         )
-        yield Plot("exact", caption, partial(_draw_exact, training=training), (6.4, 2.8))
+        yield Plot("exact", caption, partial(_draw_exact, training=training), (WIDTH, 2.4))
         if has_map(task := training.exact.task):
             policy = np.eye(task.n_actions)[training.policy]
-            draw = partial(draw_map, task=task, values=training.values, policy=policy)
+            draw = partial(
+                draw_map, task=task, values=training.values, policy=policy, taken=routes(task, training.policy[None])
+            )
             yield Plot("values", "The best network's values and greedy policy.", draw, map_size(task.layout))
     yield from episode_plots(training.performance)
 
@@ -47,7 +50,7 @@ def _draw_curve(figure: Figure, training: AgentTraining) -> None:
     if (target := training.settings["target"]) is not None:
         axes.axhline(target, color=INK, linestyle=":", linewidth=1, label="Target")
     axes.set_ylabel("Return")
-    figure.legend(loc="outside upper left", ncols=4)
+    legend(figure)
 
 
 def _draw_errors(figure: Figure, training: AgentTraining) -> None:
@@ -56,7 +59,7 @@ def _draw_errors(figure: Figure, training: AgentTraining) -> None:
     _by_evaluation(axes, training, "absolute_error", color=RED, label="Mean size")
     _by_evaluation(axes, training, "prediction_error", color=BLUE, label="Mean")
     axes.set_ylabel("Prediction error")
-    axes.legend()
+    legend(figure)
 
 
 def _draw_exact(figure: Figure, training: AgentTraining) -> None:
@@ -65,7 +68,7 @@ def _draw_exact(figure: Figure, training: AgentTraining) -> None:
     _by_evaluation(left, training, "exact_value", color=BLUE, label="Greedy policy")
     left.axhline(training.exact.start_value, color=INK, linestyle=":", linewidth=1, label="Best possible")
     left.set_ylabel("Exact value at the start")
-    left.legend()
+    legend(figure)
     _by_evaluation(right, training, "value_error", color=RED)
     right.set(ylabel="RMS error of the values", ylim=(0, None))
 

@@ -13,3 +13,6 @@ SECTIONS = [
     "games",
     "go",
 ]
+
+# The modules of the package `textbook`, which make up the section of that name. It is written only on request.
+CHAPTERS = ["bandits", "dynamic_programming", "monte_carlo", "temporal_differences", "planning", "average_reward"]

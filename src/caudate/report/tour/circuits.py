@@ -21,6 +21,10 @@ def _actor_and_critic(tour: Tour) -> None:
         out="lesions",
     )
     tour.show(runs, "circuit")
+    tour.say("""
+        These panels are means per step. A lesioned learner wanders, so that its reward is spread over more steps. Next
+        is the reward of a whole episode.""")
+    tour.show(runs, "curve")
     intact, no_critic, no_actor = runs.runs.groupby("treatment", sort=False)["final_return"].mean()
     tour.say(f"""
         Intact, the learner finds the reward of 2 and earns {intact:.2f} an episode. Without striosomes every reward
@@ -53,4 +57,4 @@ def _selection(tour: Tour) -> None:
         balance.""")
     result = tour.run("caudate select 0.4 0.6 0 0 0 0 --treat 'none: tonic=0' --treat 'excess: tonic=4'", out="select")
     tour.show(result, "circuit")
-    tour.code(result.summary())
+    tour.summary(result.summary())

@@ -1,6 +1,7 @@
 """Fitting, comparing and recovering models, on choices that are simulated here."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -35,8 +36,17 @@ def section(tour: Tour) -> None:
     compared = tour.run("caudate compare delta,delta+stickiness study.csv --held-out 0", out="comparison")
     tour.show(compared, "models")
     tour.say(f"""
-        The marginal likelihood, which penalises every parameter, favours {compared.best}. Before running a study,
-        `caudate recover` shows in the same way whether its design can tell parameters and models apart.""")
+        The marginal likelihood, which penalises every parameter, favours {compared.best}. {_on_bic(compared)} Before
+        running a study, `caudate recover` shows in the same way whether its design can tell parameters and models
+        apart.""")
+
+
+def _on_bic(compared: Any) -> str:
+    by_bic = compared.models["model"][compared.models["bic"].idxmin()]
+    if by_bic == compared.best:
+        return "So does BIC."
+    return f"""BIC prefers {by_bic}. It charges every subject in full for each parameter, as if nothing were shared
+        between subjects, and so misses a modest effect that they all have."""
 
 
 def _write_study(path: Path) -> np.ndarray:

@@ -21,14 +21,14 @@ class Tour(Page):
         super().__init__()
         self._invoke = invoke
 
-    def run(self, command: str, out: str | None = None) -> Any:
+    def run(self, command: str, out: str, option: str = "--out") -> Any:
         """Print a command, quoted to suit every shell, run it and return its result.
 
-        `out` is the folder for a reader's own report. It is printed as --out, but the tour has no need to write it.
+        `out` is the folder for a reader's own report. It is printed after `option`, but the tour need not write it.
         """
         words = shlex.split(command)
         command = " ".join(map(quoted, words))
-        self.code(command if out is None else f"{command} --out {out}", command=True)
+        self.code(f"{command} {option} {out}", command=True)
         with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
             return self._invoke(words[1:])
 

@@ -54,6 +54,12 @@ class Arms(Task):
     def forgone(self, action: int) -> float:
         return self.drawn[action]
 
+    def action_optimality(self, state: int, action: int) -> float:
+        is_beaten = False
+        for arm in range(self.n_actions):
+            is_beaten |= self.mean[arm] > self.mean[action]
+        return 0.0 if is_beaten else 1.0
+
 
 class ReversingArms(Arms):
     """The order of the means is reversed at regular intervals."""
@@ -92,11 +98,11 @@ class DriftingArms(Arms):
 
 
 class RandomArms(Arms):
-    """Each run draws its means from a standard normal."""
+    """Each run draws its means from a normal distribution with a variance of 1."""
 
     def prepare(self) -> None:
         for arm in range(self.n_actions):
-            self.mean[arm] = self.normal()
+            self.mean[arm] = self.initial_means[arm] + self.normal()
 
 
 class BanditBuilder(TaskBuilder):
@@ -172,6 +178,7 @@ class BanditTestbed(BanditBuilder):
     name = "bandit-testbed"
     rewards = Option("gaussian", meaning="the arm's mean plus normal noise")
     arms = Count(10, 2, 10**6, DriftingBandit.arms.meaning)
+    centre = Parameter(0.0, meaning="mean of the distribution from which the arms' means are drawn")
 
     def build(self) -> Task:
-        return RandomArms(self, (0.0,) * self.arms)
+        return RandomArms(self, (self.centre,) * self.arms)

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array
 
 from caudate.core.checks import check_memory
 from caudate.core.errors import InputError
-from caudate.core.fields import Parameter
+from caudate.core.fields import Count, Parameter
 from caudate.tasks.arrays import read_only
 from caudate.tasks.builder import TaskBuilder
 from caudate.tasks.layout import ARROWS, CellNames, Layout
@@ -61,7 +61,7 @@ class Maze(TaskBuilder):
                 f"{str(symbols[restarts][0])!r} sends the learner back to the start, so draw exactly one S"
             )
 
-        destinations, probabilities = _moves(layout, self.slip)
+        destinations, probabilities = moves(layout, self.slip)
         targets = np.where(restarts[destinations], np.int32(starts.argmax()), destinations).ravel()
         row_start = np.arange(0, targets.size + 1, len(probabilities), dtype=np.int32)
         shape = (len(symbols) * len(ARROWS), len(symbols))
@@ -94,7 +94,7 @@ class _GridMDP(MDP):
         return outcomes._replace(reward=read_only(reward))
 
 
-def _moves(layout: Layout, slip: float) -> tuple[np.ndarray, np.ndarray]:
+def moves(layout: Layout, slip: float) -> tuple[np.ndarray, np.ndarray]:
     """Return the cell reached for each state, action and slip, and each slip's probability. Walls block a move."""
     states = np.arange(len(layout.cells), dtype=np.int32)
     numbers = np.pad(layout.grid(states, fill=-1).astype(np.int32), 1, constant_values=-1)
@@ -148,6 +148,30 @@ class DynaMaze(Maze):
         ".....#...",
         ".........",
     ]
+    scale = Count(1, 1, 1000, "each cell becomes a square of this many a side, as in example 8.4")
+
+    def build(self) -> MDP:
+        cells = np.array([list(row) for row in type(self).rows]).repeat(self.scale, 0).repeat(self.scale, 1)
+        cells.flat[np.flatnonzero(cells == "S")[1:]] = "."
+        self.rows = list(map("".join, cells))
+        return super().build()
+
+
+class SmallGridworld(Maze):
+    """A 4 by 4 grid with an exit in two corners, where each step costs 1 (Sutton and Barto 2018, example 4.1)."""
+
+    name = "small-gridworld"
+    step_reward = Parameter(-1.0, meaning="reward for every step")
+    rows = [
+        "G...",
+        "....",
+        "....",
+        "...G",
+    ]
+
+    def build(self) -> MDP:
+        self.legend = {"G": SpecialCell(self.step_reward)}
+        return super().build()
 
 
 class SlipperyGrid(Maze):

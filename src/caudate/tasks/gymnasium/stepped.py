@@ -4,6 +4,7 @@ import contextlib
 import copy
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -18,6 +19,7 @@ from caudate.tasks.gymnasium import spaces
 from caudate.tasks.gymnasium.copies import generators_in, seed_generators, seeded_globals
 from caudate.tasks.gymnasium.masks import MaskReader, mask_reader, mask_table, note_mask
 from caudate.tasks.gymnasium.source import EnvSource, check_order, environment_errors
+from caudate.tasks.policies import PolicyFunction, action_probabilities, policy_function, policy_probabilities
 from caudate.tasks.protocol import Task
 
 # Passed to the host in place of an action, and in place of a run's number.
@@ -50,6 +52,9 @@ class SteppedTask(Task):
         self.n_states, self.state_names = len(self.numbering), self.numbering
         self.features: Any = None
         self.sample_features: np.ndarray | None = None
+        self.policy: PolicyFunction | None = None
+        self.policy_table: np.ndarray | None = None
+        """Where the host puts what the function `policy` gives, as each state is reached."""
         if features is not None:
             self._use_features(features)
 
@@ -65,17 +70,10 @@ class SteppedTask(Task):
                 f"{self.name} has observations in {_brief(self.env.observation_space)}, too many for a table; "
                 "give features=tiles, features=fourier or a function of the observation, or train a network"
             )
-        if task.features and policy is not None:
-            raise InputError(
-                f"{self.name} has no numbered states to give a policy for; for random actions, use choice=random"
-            )
+        if policy is not None:
+            task._use_policy(policy)
         if task.is_masked is None:
             task.is_masked = self.source.uses_masks and self._gives_masks()
-        if task.is_masked and policy is not None:
-            raise InputError(
-                f"{self.name} has an action_mask, which a given policy cannot follow; for random actions, use "
-                "choice=random, or give the task action_mask=False"
-            )
         task.host = _Host(task)
         task._proxy = (_MaskedProxy if task.is_masked else _CompiledProxy)(task.host)
         return task, task.sample_features if task.features else features
@@ -113,10 +111,6 @@ class SteppedTask(Task):
             raise InputError(f"{self.name} is stepped in Python, which only simulate can do")
         return self._proxy
 
-    def place(self, row: int) -> str:
-        """Row s*A + a in words, for a message."""
-        return f"state {self.state_names[row // self.n_actions]!r}, action {row % self.n_actions}"
-
     def features_of(self, observation: Any) -> np.ndarray:
         vector = np.asarray(self.features(observation), float).ravel()
         size = max(len(vector), 1) if self.sample_features is None else self.sample_features.shape[1]
@@ -136,6 +130,18 @@ class SteppedTask(Task):
             self.sample_features = self.features_of(next(iter(sample.values())))[None]
             self.sample_features = np.array([self.features_of(each) for each in sample.values()])
         self.n_states, self.state_names = len(sample), list(sample)
+
+    def _use_policy(self, policy: Any) -> None:
+        self.policy = policy_function(policy)
+        if self.policy is None and self.features:
+            if not (isinstance(policy, str) and policy in ("random", *self.action_names)):
+                raise InputError(
+                    f"{self.name} has no numbered states, so a policy must be a function of the observation"
+                )
+            self.policy = partial(_always, policy_probabilities(self, policy)[0])
+        if self.policy is not None:
+            check_memory(f"a policy for {self.n_states:,} states", 8 * self.n_states * self.n_actions)
+            self.policy_table = np.zeros((self.n_states, self.n_actions))
 
     def _sample_observations(self) -> Iterator[Any]:
         """Every tenth observation of a random walk."""
@@ -160,6 +166,10 @@ class SteppedTask(Task):
         self.source.close(env)
 
 
+def _always(probabilities: np.ndarray, observation: Any) -> np.ndarray:
+    return probabilities
+
+
 def _brief(space: gymnasium.Space) -> str:
     return f"a {type(space).__name__} space" + (f" of shape {space.shape}" if space.shape else "")
 
@@ -175,6 +185,7 @@ class _Host:
         self.seeds: dict[int, int] = {}
         self.latest: list[int] = []
         self.rows: np.ndarray | None = None
+        self.policy_table = task.policy_table
         self.mask_readers: list[MaskReader] = []
         self.offered = [True] * task.n_actions
         """In the state that was last returned."""
@@ -192,6 +203,12 @@ class _Host:
         check_memory(f"{features.shape[1]:,} features for {n_runs:,} runs", 16 * n_runs * features.shape[1])
         self.rows, self.latest = np.zeros((2 * n_runs, features.shape[1])), list(range(0, 2 * n_runs, 2))
         return self.rows
+
+    def policy_rows(self, n_runs: int, policy: np.ndarray | None) -> np.ndarray | None:
+        """The table for the driver to look up the probabilities of the actions in."""
+        if self.task.features and self.task.policy:
+            policy = self.policy_table = np.zeros((2 * n_runs, self.task.n_actions))
+        return policy
 
     def __enter__(self) -> None:
         pass
@@ -233,7 +250,9 @@ class _Host:
                 check_order(given, ended)
             if not math.isfinite(reward := float(given)):
                 raise InputError(f"a reward must be a finite number, not {reward}")
-        state = self._state(run, observation)
+        state, task = self._state(run, observation), self.task
+        if task.policy and self.policy_table is not None and not ended:
+            self.policy_table[state] = action_probabilities(task, task.policy, observation, task.first_action)
         if (self.task.is_masked or (info and "action_mask" in info)) and not ended and self.task.source.uses_masks:
             self._offer(state, self.mask_readers[run](observation, info), truncated)
         return state, reward, _ENDED if ended else _TRUNCATED if truncated else 0

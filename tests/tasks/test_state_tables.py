@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from caudate import InputError, load_task
-from caudate.tasks.feature_tables import read_features
+from caudate.tasks.state_tables import read_features
 
 
 @pytest.fixture

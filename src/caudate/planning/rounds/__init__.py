@@ -1,0 +1,1 @@
+"""Dynamic programming as the textbooks show it, a round at a time."""
