@@ -50,6 +50,7 @@ def _prioritised_sweeping(tour: Tour) -> None:
     tour.show(runs, "curve")
     caption = "The median number of updates until an episode is at most 1.5 times as long as the shortest way."
     tour.table(pd.DataFrame(rows), caption)
+    tour.say("Many of Dyna-Q's updates change nothing, as it makes them even before it has met the reward.")
 
 
 def _updates_to_a_short_way(runs: Simulation) -> float:
