@@ -15,6 +15,7 @@ from numba.core.typing import templates
 
 from caudate.core.compile.cache import KernelCache
 from caudate.core.compile.interpreter import interpreted, is_interpreting
+from caudate.core.compile.linking import LinkingCompiler
 from caudate.core.hashing import fingerprint
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -24,7 +25,9 @@ _registered: set[Callable[..., Any]] = set()
 
 def options(*, reorder: bool = False, allocates: bool = False) -> dict[str, Any]:
     """Numba's options. NaN and infinity keep their meaning even where sums may be reordered to vectorise."""
-    return {"error_model": "numpy", "fastmath": {"reassoc", "contract"} if reorder else False, "_nrt": allocates}
+    fastmath = {"reassoc", "contract"} if reorder else False
+    linking = {"pipeline_class": LinkingCompiler, "no_cfunc_wrapper": True}
+    return {"error_model": "numpy", "fastmath": fastmath, "_nrt": allocates, **linking}
 
 
 @overload
@@ -41,7 +44,7 @@ def kernel(function: Any = None, /, *, reorder: bool = False, allocates: bool = 
     if numba.config.DISABLE_JIT:
         return interpreted(function)
     settings = options(reorder=reorder, allocates=allocates)
-    compiled = numba.njit(nogil=True, no_cfunc_wrapper=True, **settings)(_with_unique_name(function))
+    compiled = numba.njit(nogil=True, **settings)(_with_unique_name(function))
     compiled._cache = KernelCache(function, settings)
     compiled.compile = _without_garbage_collection()(compiled.compile)
     return compiled

@@ -5,13 +5,14 @@ import operator
 from types import ModuleType
 from typing import Any
 
-from numba.core import analysis, compiler, ir, ir_utils, untyped_passes
+from numba.core import analysis, ir, ir_utils, untyped_passes
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.typed_passes import NativeLowering
 
 from caudate.core.compile import functions
 from caudate.core.compile.decorators import register
 from caudate.core.compile.guards import CheckingLower
+from caudate.core.compile.linking import LinkingCompiler
 from caudate.core.compile.snapshot import Snapshot
 from caudate.core.hashing import fingerprint
 
@@ -24,9 +25,9 @@ def register_checked(snapshot: Snapshot) -> None:
         register(copy, boundscheck=True, pipeline_class=_CheckingCompiler, _nrt=copy.allocates)
 
 
-class _CheckingCompiler(compiler.CompilerBase):
+class _CheckingCompiler(LinkingCompiler):
     def define_pipelines(self) -> list[Any]:
-        passes = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)
+        (passes,) = super().define_pipelines()
         passes.add_pass_after(_Rewrite, untyped_passes.InlineClosureLikes)
         passes.passes = [(_Lowering if each is NativeLowering else each, about) for each, about in passes.passes]
         passes.finalize()

@@ -31,8 +31,11 @@ can overlap only the steps of different runs."""
 
 
 @driver
-def simulation_kernel(learner_spec: ClassSpec, task_spec: ClassSpec, intervenes: bool = False) -> Callable[..., int]:
-    begin_step, finish_step = _step_rules(learner_spec, task_spec, intervenes)
+def simulation_kernel(
+    learner_spec: ClassSpec, task_spec: ClassSpec, intervenes: bool, has_schedules: bool, logs: bool
+) -> Callable[..., int]:
+    """What the flags turn off is not compiled."""
+    begin_step, finish_step = _step_rules(learner_spec, task_spec, intervenes, logs)
     close_point = _close_point_rule(value_memory(learner_spec))
 
     @kernel
@@ -63,10 +66,8 @@ def simulation_kernel(learner_spec: ClassSpec, task_spec: ClassSpec, intervenes:
                 cursor = simulation.cursors[run]
                 clock = cursor.episode if simulation.by_episode else cursor.step
                 if clock < point_end:
-                    if simulation.schedules.shape[1] and (cursor.length == 0 or not simulation.by_episode):
-                        apply_schedules(
-                            simulation.schedules[run // simulation.runs_each], clock, learners.parameters[run]
-                        )
+                    if has_schedules and (cursor.length == 0 or not simulation.by_episode):
+                        apply_schedules(simulation.schedules[run], clock, learners.parameters[run])
                     if intervenes:
                         intervene(simulation, run, NO_EVENTS, learners.parameters)
                     begin_step(bind(learner_spec, learners, run, run), bind(task_spec, tasks, 0, run), simulation, run)
@@ -86,7 +87,7 @@ def simulation_kernel(learner_spec: ClassSpec, task_spec: ClassSpec, intervenes:
 
 
 def _step_rules(
-    learner_spec: ClassSpec, task_spec: ClassSpec, intervenes: bool
+    learner_spec: ClassSpec, task_spec: ClassSpec, intervenes: bool, logs: bool
 ) -> tuple[Callable[..., None], Callable[..., None]]:
     """The two halves of a step: choosing an action, and then taking it and learning from the outcome."""
     restricted, shows_forgone = task_spec.overrides(Task, "offers"), task_spec.overrides(Task, "forgone")
@@ -140,7 +141,7 @@ def _step_rules(
         if draws_before:
             learner.draw_before_outcome(before_outcome(observe(features, state), offered, action), True, True)
         learner.note_action(action)
-        if has_columns and len(log.steps):
+        if has_columns and logs:
             write_columns(task, log.columns, row)
         if judges:
             _add_optimality(simulation.points[run, np.uint64(cursor.point)], task.action_optimality(state, action))
@@ -154,7 +155,7 @@ def _step_rules(
                 forgone[other] = task.forgone(other)
         enter_state(task, next_offered, next_state, ended)
         if has_columns:  # What `step` has set belongs to the next state, or after an ending to this outcome.
-            if ended and len(log.steps):
+            if logs and ended:
                 write_columns(task, log.columns, row)
             write_columns(learner, simulation.columns, run)
             copy_columns(task, learner)
@@ -190,7 +191,7 @@ def _step_rules(
             intervene(simulation, run, NO_EVENTS, parameters)
         if has_signals:
             add_signals(learner, simulation.activity[run, np.uint64(cursor.point)])
-        if len(log.steps):
+        if logs:
             _log_step(log, row, run, cursor, next_state, t, delta)
             report_signals(learner, log.signals[row])
             write_columns(learner, log.observed, row)
@@ -268,7 +269,8 @@ def _close_point_rule(memory: str | None) -> Callable[..., bool]:
             for action in range(learner.n_actions if has_q else 1):
                 estimate = learner.q[state, action] if has_q else learner.v[state] if has_v else math.nan
                 is_known = not math.isnan(exact[k, action])
-                total += (estimate - exact[k, action]) ** 2 if is_known else 0.0
+                difference = estimate - exact[k, action] if is_known else 0.0
+                total += difference * difference
                 count += is_known
         return math.sqrt(total / count)
 
@@ -280,7 +282,7 @@ def _close_point_rule(memory: str | None) -> Callable[..., bool]:
         point.steps, point.error = cursor.step - cursor.step_at_point, math.nan
         point.reward, point.delta, point.surprise = cursor.reward, cursor.delta, cursor.surprise
         if simulation.compared_points[cursor.point]:
-            exact = simulation.exact[simulation.solution_of[run // simulation.runs_each]]
+            exact = simulation.exact[simulation.solution_of[run]]
             point.error = rms_error(learner, simulation.features, simulation.compared_states, exact)
         cursor.reward = cursor.delta = cursor.surprise = 0.0
         cursor.point, cursor.step_at_point = cursor.point + 1, cursor.step

@@ -102,10 +102,12 @@ class _Runner:
         )
 
     def _advance_to_the_end(self) -> list[StepLog]:
-        state, record, slices, budget, reported = self.state, self.plan.record, [], _FIRST_SLICE, 0.0
-        advance = simulation_kernel(self.plan.learner, self.task, state.interventions is not None)
+        state, record, slices, budget, reported = self._used_state(), self.plan.record, [], _FIRST_SLICE, 0.0
+        flags = state.interventions is not None, state.schedules is not None, bool(record)
+        advance = simulation_kernel(self.plan.learner, self.task, *flags)
         while state.cursors["point"][-1] < len(state.point_ends):
-            log, began = self._empty_log(budget + INTERLEAVED if record else 0), time.perf_counter()
+            log: Any = self._empty_log(budget + INTERLEAVED) if record else None
+            began = time.perf_counter()
             taken = advance(self.learners, self.tasks, state, log, 0, len(self.runs), budget)
             if taken < 0:
                 raise self._divergence(-1 - taken)
@@ -118,6 +120,18 @@ class _Runner:
             heartbeat(done - reported)
             reported = done
         return slices
+
+    def _used_state(self) -> SimulationState:
+        """The state with None for the arrays that the kernel will not read, since each takes time to compile."""
+        is_used = {
+            "schedules": self.state.schedules.size,
+            "activity": self.plan.learner.signals,
+            "offers": self.task.overrides(Task, "offers"),
+            "forgone": self.task.overrides(Task, "forgone"),
+            "columns": self.task.columns,
+        }
+        unused: dict[str, Any] = {name: None for name, used in is_used.items() if not used}
+        return self.state._replace(**unused)
 
     def _empty_log(self, n_steps: int) -> StepLog:
         n_offers, n_forgone = (self.task.n_actions * self.task.overrides(Task, name) for name in ("offers", "forgone"))
