@@ -102,3 +102,12 @@ def replacement(mileages=100_000):
     mileage = np.arange(mileages)[:, None]
     successors = ((mileage * [1, 0])[:, :, None] + np.arange(3)).clip(0, mileages - 1)
     return assemble(successors, [0.35, 0.6, 0.05], -0.002 * mileage * [1, 0] - [0, 10])
+
+
+def dense(n_states, n_actions, spread=np.inf):
+    """A dense (S, A, S) array with no zeros, whose weights fall off over `spread` states, and uniform rewards."""
+    random, states = np.random.default_rng(0), np.arange(n_states)
+    weights = (
+        random.random((n_states, n_actions, n_states)) / (1 + np.abs(states - states[:, None, None]) / spread) ** 3
+    )
+    return weights / weights.sum(2, keepdims=True), random.random((n_states, n_actions))

@@ -29,6 +29,10 @@ FAMILIES = {
     "backlog": (families.backlog, ALL),
     "backlog-shuffled": (lambda: families.shuffled(families.backlog()), ALL),
     "replacement": (families.replacement, ALL),
+    "dense": (lambda: families.dense(1000, 10), ALL),
+    "dense-many-actions": (lambda: families.dense(200, 200), ALL),
+    "dense-two-actions": (lambda: families.dense(2000, 2), ALL),
+    "dense-local": (lambda: families.dense(800, 8, spread=3), ALL),
 }
 
 
@@ -43,7 +47,10 @@ def rival(transitions, rewards):
     states, actions = np.divmod(np.arange(rewards.size), rewards.shape[1])
 
     def solve(method):
-        problem = DiscreteDP(rewards.ravel(), transitions, GAMMA, states, actions)
+        if isinstance(transitions, np.ndarray):
+            problem = DiscreteDP(rewards, transitions, GAMMA)
+        else:
+            problem = DiscreteDP(rewards.ravel(), transitions, GAMMA, states, actions)
         return problem.solve(method, epsilon=2e-6, max_iter=250 if method == "pi" else 100_000).v
 
     return solve
@@ -53,7 +60,8 @@ def compare(name, build, methods):
     import quantecon
 
     for method in methods:
-        rival(*families.garnet(10))(method)  # Compiling is not counted.
+        for small in (families.garnet(10), families.dense(10, 2)):
+            rival(*small)(method)  # Compiling is not counted.
     problem = build()
     theirs = rival(*problem)
     first = timing.race({method: partial(theirs, method) for method in methods}, repeats=1, warm_up=False)
@@ -63,7 +71,7 @@ def compare(name, build, methods):
     jobs = {"caudate, one core": partial(ours, *problem, 1), "caudate, all cores": partial(ours, *problem)}
     jobs |= {f"QuantEcon {quantecon.__version__} {method}": partial(theirs, method) for method in close}
     timing.report(
-        f"{name}: {len(problem[1]):,} states, {problem[0].nnz:,} transitions",
+        f"{name}: {len(problem[1]):,} states, {problem[0].size:,} transitions",
         timing.race(jobs, repeats=5, warm_up=False),
     )
 

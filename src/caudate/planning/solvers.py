@@ -80,8 +80,10 @@ def solve(
     """
     task = load_mdp(task)
     settings = _checked_settings(task, gamma, average, method, SOLVING, tolerance, horizon)
-    system, schedule = _bellman_system(task, settings), None
     workers = worker_count(workers)
+    if (solution := _dense_solution(task, settings, workers)) and solution.converged:
+        return solution
+    system, schedule = _bellman_system(task, settings), None
     if average:
         return _warn_if_unconverged(_average_reward(task, system, None, settings, workers), tolerance)
     if settings["horizon"]:
@@ -185,12 +187,29 @@ def _default_tolerance(task: MDP) -> float:
     return TOLERANCE * 10.0 ** math.ceil(math.log10(size)) if 1e-290 < size < 1 else TOLERANCE
 
 
+def _dense_solution(task: MDP, settings: Mapping[str, Any], workers: int) -> Solution | None:
+    """The solution from a task's dense matrix, where it has one and the settings allow."""
+    gamma, method = settings.get("gamma", 1), "modified-policy-iteration"
+    if task.matrix is None or gamma == 1 or settings["horizon"] or settings["method"] not in ("auto", method):
+        return None
+    from caudate.planning.dense import solve_dense
+
+    _check_size(task)
+    with progress("Solving", None):
+        estimate = solve_dense(task, task.matrix, gamma, settings["tolerance"], workers)
+    return Solution(task, gamma, method, *estimate, settings)
+
+
 def _bellman_system(task: MDP, settings: Mapping[str, Any]) -> BellmanSystem:
+    _check_size(task)
+    return BellmanSystem.from_task(task, settings.get("gamma", 1.0))
+
+
+def _check_size(task: MDP) -> None:
     if max(task.rewards.max(), -task.rewards.min()) > MAX_REWARD:
         place = task.place(int(np.abs(task.rewards).argmax()))
         raise UnboundedValuesError(f"{place}: a reward beyond {MAX_REWARD:g} could make the values overflow")
     check_memory(f"solving {task.n_states:,} states", 8 * task.rewards.size + 100 * task.n_states)
-    return BellmanSystem.from_task(task, settings.get("gamma", 1.0))
 
 
 def _run(task: MDP, system: BellmanSystem, settings: Mapping[str, Any], workers: int) -> tuple[str, ValueEstimate]:

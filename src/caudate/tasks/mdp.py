@@ -11,6 +11,7 @@ from caudate.core.checks import check_count, check_memory
 from caudate.core.errors import InputError
 from caudate.tasks import arrays
 from caudate.tasks.arrays import read_only
+from caudate.tasks.dense import checked_matrix, is_dense
 from caudate.tasks.protocol import row_name
 from caudate.tasks.rows import MOST_ENTRIES, Rows, checked_rows
 from caudate.tasks.sampling import SampledTask
@@ -27,11 +28,14 @@ class Outcomes(NamedTuple):
 
 
 class MDP(SampledTask):
-    """A checked, sparse MDP with its own read-only copy of every array, built by `from_arrays` or `from_outcomes`.
+    """A checked MDP with its own read-only copy of every array, built by `from_arrays` or `from_outcomes`.
 
     Entering a terminal state ends the episode. As in a textbook, all its actions are available, stay put and pay 0,
     and any state that behaves so is terminal. `rewards` holds the expected reward of each state and action.
     """
+
+    matrix: np.ndarray | None = None
+    """(S*A, S) probabilities, kept where they were given as a dense array with few zeros."""
 
     def __init__(
         self,
@@ -95,6 +99,11 @@ class MDP(SampledTask):
             >>> cd.MDP.from_arrays([[[0, 1]], [[0, 1]]], [[5], [0]]).terminal.tolist()
             [False, True]
         """
+        details = terminal, available, state_names, action_names, name, time_limit, layout
+        if is_dense(transitions) and isinstance(rewards, np.ndarray) and rewards.shape == transitions.shape[:2]:
+            mdp = cls(*rewards.shape, *details)
+            mdp._complete_dense(transitions, arrays.numbers("rewards", rewards).astype(float, order="C"), start)
+            return mdp
         by_action = arrays.is_sparse_list(transitions)
         matrix = arrays.stacked_by_state("transitions", transitions) if by_action else transitions
         given, n_states, n_actions = arrays.matrix_rows(matrix)
@@ -102,7 +111,7 @@ class MDP(SampledTask):
             rewards = arrays.rewards_by_action(rewards, n_states, n_actions)
         if hasattr(rewards, "tocsr") and rewards.shape == (n_states, n_actions):
             rewards = rewards.toarray()
-        mdp = cls(n_states, n_actions, terminal, available, state_names, action_names, name, time_limit, layout)
+        mdp = cls(n_states, n_actions, *details)
         flat = (n_states * n_actions, n_states)
         if hasattr(rewards, "tocsr") and rewards.shape == flat:
             table = rewards.tocsr()
@@ -111,8 +120,7 @@ class MDP(SampledTask):
         if isinstance(table, np.ndarray) and table.ndim == 2:
             mdp._complete(given, table.astype(float, order="C"), table != 0, start)
             return mdp
-        may_have_reward = np.ones((n_states, n_actions), bool)
-        rows = checked_rows(given, mdp.available, mdp.terminal, may_have_reward, mdp.place)
+        rows = mdp._checked_rows(given)
         row = np.repeat(np.arange(flat[0]), np.diff(rows.start))
         reward = arrays.numbers("rewards", table.reshape(flat)[row, rows.target]).ravel()
         mdp._complete_outcomes(row, rows.target, rows.probability, reward, np.zeros(len(row), bool), start)
@@ -186,6 +194,12 @@ class MDP(SampledTask):
         return row_name(self, row)
 
     @cached_property
+    def rows(self) -> Rows:
+        """The solvers' view. An outcome that ends the episode leads to a terminal state or to the extra state S."""
+        assert self.matrix is not None  # Otherwise they were set when the task was built.
+        return self._checked_rows(arrays.matrix_rows(self.matrix.reshape(self.n_states, self.n_actions, -1))[0])
+
+    @cached_property
     def outcomes(self) -> Outcomes:
         """Every outcome that can happen. A missing action has none."""
         start, target, probability = self.rows
@@ -203,8 +217,31 @@ class MDP(SampledTask):
     def __repr__(self) -> str:
         return f"MDP({self.name!r}, {self.n_states:,} states, {self.n_actions:,} actions)"
 
+    def _checked_rows(self, given: Rows) -> Rows:
+        """Without looking for absorbing states."""
+        flags = self.available.copy(), self.terminal.copy(), np.ones(self.available.shape, bool)
+        return Rows(*map(read_only, checked_rows(given, *flags, self.place)))
+
+    def _complete_dense(self, transitions: np.ndarray, rewards: np.ndarray, start: Any) -> None:
+        states = np.arange(self.n_states)
+        matrix = checked_matrix(transitions, self.available & ~self.terminal[:, None])
+        if matrix is None:
+            self._checked_rows(arrays.matrix_rows(transitions)[0])  # This names the fault.
+            raise InputError("the probabilities of a state and action do not sum to 1")
+        by_state = matrix.reshape(transitions.shape)
+        is_idle = ((by_state[states, :, states] > 0.5) & (rewards == 0) | ~self.available).all(axis=1)
+        for state in np.flatnonzero(is_idle & ~self.terminal):
+            if np.count_nonzero(by_state[state]) == self.available[state].sum():
+                self.terminal[state], by_state[state] = True, 0
+        self.matrix = read_only(matrix)
+        self._complete_rewards(rewards, start)
+
     def _complete(self, given: Rows, rewards: np.ndarray, has_reward: np.ndarray, start: Any) -> None:
         rows = checked_rows(given, self.available, self.terminal, np.ascontiguousarray(has_reward), self.place)
+        self.rows = Rows(*map(read_only, rows))
+        self._complete_rewards(rewards, start)
+
+    def _complete_rewards(self, rewards: np.ndarray, start: Any) -> None:
         terminal_states = np.flatnonzero(self.terminal)
         rewards[~self.available] = rewards[terminal_states] = 0
         self.available[terminal_states] = True
@@ -212,8 +249,6 @@ class MDP(SampledTask):
             row = int(np.isfinite(rewards).argmin())
             advice = "; mark a missing action with available=" if rewards.flat[row] == -np.inf else ""
             raise InputError(f"{self.place(row)}: a reward must be a finite number, not {rewards.flat[row]}{advice}")
-        # The solvers' view. An outcome that ends the episode leads to a terminal state or to the extra state S.
-        self.rows = Rows(*map(read_only, rows))
         self.can_end = bool(terminal_states.size)
         self._outcome_details: tuple[np.ndarray, np.ndarray] | None = None
         self.start = read_only(arrays.start_probabilities(start, self.state_names, self.terminal))
