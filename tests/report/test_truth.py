@@ -39,10 +39,10 @@ COMMANDS = {
     "distributions": "condition distributional-td '30A+[p=0.5]/30B+'",
     "selection": "select 0.4 0.6 0 " + " ".join(f"--treat tonic={k}" for k in range(10)),
     "phenomena": "phenomena --samples 0",
-    "recovery": "recover delta,gain-loss+stickiness+lapse --subjects 6 --method map",
+    "recovery": "recover delta,gain-loss+stickiness+lapse --task reversal-bandit --subjects 6 --method map",
     "backgammon": "hint backgammon 4HPwATDgc/ABMA 66 --plies 0",
     "noughts": "hint tic-tac-toe .........",
-    "rollout": "rollout backgammon 4HPwATDgc/ABMA 31 --games 36",
+    "rollout": "rollout backgammon 4HPwATDgc/ABMA 31 --trials 36",
     "duel": "duel backgammon shipped:0 random --games 40",
     "self-play": "train tic-tac-toe --games 500 --workers 1",
     "agent": "train dqn gym:FrozenLake-v1 --steps 1500",
@@ -72,7 +72,7 @@ def test_every_group_model_and_probe_is_drawn_legibly(name, cli):
 def test_the_check_sees_each_kind_of_fault():
     figure = Figure((3, 2))
     axes = figure.subplots()
-    axes.set_xticks([0, 1], ["same", "same"])
+    axes.set(xticks=[0, 1], xticklabels=["same", "same"], yticks=[], position=(0.2, 0.2, 0.6, 0.6))
     for x, words in ((0.5, "first"), (0.52, "second"), (1.1, "far outside")):
         axes.text(x, 0.5, words)
     assert faults(figure) == ["'far outside' leaves the figure", "'first' overlaps 'second'", "'same' is there twice"]
@@ -199,7 +199,10 @@ BRIGHTNESS = "() => ['color', 'backgroundColor'].map(name => +getComputedStyle(d
 @pytest.mark.slow
 def test_pages_fit_a_phone_a_laptop_a_dark_screen_and_a4(study, tmp_path):
     results = [invoke(shlex.split(COMMANDS[name])) for name in ("long treatments", "backgammon", "probes")]
-    results += [cd.compare(["delta", "delta+stickiness+lapse"], study), cd.phenomena(only="dopamine", samples=0)]
+    results += [
+        cd.compare(["delta", "delta+stickiness+lapse"], study),
+        cd.phenomena(only=["blocking", "overshadowing"], samples=0),
+    ]
     pages = [result.save(tmp_path / str(number)) / "report.html" for number, result in enumerate(results)]
     with chromium(tmp_path) as open_window:
         for width, media in ((390, "screen"), (1280, "screen"), (700, "print")):  # A4 inside its margins is 700 wide.

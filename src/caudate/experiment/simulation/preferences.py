@@ -9,6 +9,8 @@ from caudate.core.compile import driver, kernel
 from caudate.core.compile.instance import bind
 from caudate.core.compile.intrinsics import observe
 from caudate.core.compile.spec import ClassSpec, RunArrays
+from caudate.tasks.protocol import Task
+from caudate.tasks.routes import routes
 
 
 def read_preferences(spec: ClassSpec, arrays: RunArrays, n_states: int, features: np.ndarray | None) -> np.ndarray:
@@ -18,6 +20,26 @@ def read_preferences(spec: ClassSpec, arrays: RunArrays, n_states: int, features
     preferences = np.empty(shape)
     _preference_kernel(spec)(arrays, features, preferences)
     return preferences
+
+
+def common_policy(task: Task, shares: np.ndarray, policies: np.ndarray) -> np.ndarray:
+    """The action that most runs prefer in each state, given their (S, A) shares and their (runs, S) policies.
+
+    Where runs take different ways to a goal, that can lead in a circle. It then follows the most typical of their ways.
+    """
+    policy = shares.argmax(axis=1)
+    if not any(map(_is_circle, routes(task, policy[None]))):
+        return policy
+    found = zip(routes(task, policies), policies, strict=False)
+    ways = [(states := list(route[:-1]), own[states]) for route, own in found if not _is_circle(route)]
+    if 2 * len(ways) > len(policies):
+        states, actions = max(ways, key=lambda way: shares[way].mean())
+        policy[states] = actions
+    return policy
+
+
+def _is_circle(route: tuple[int, ...]) -> bool:
+    return route[-1] in route[:-1]
 
 
 @driver

@@ -15,7 +15,7 @@ from caudate.core.errors import InputError
 from caudate.core.fields import Column, ObservedColumn, Stream, declarations
 from caudate.core.result import Result
 from caudate.experiment.simulation import curves
-from caudate.experiment.simulation.preferences import read_preferences
+from caudate.experiment.simulation.preferences import common_policy, read_preferences
 from caudate.experiment.simulation.reference import ReferenceValues, value_memory
 from caudate.experiment.simulation.state import NEXT_OFFERED, OFFERED, SimulationState, StepLog, logged_columns
 from caudate.experiment.simulation.summary import summarise
@@ -92,6 +92,14 @@ class Simulation(Result):
         """The share of each setting's runs that prefer each action (settings, S, A). A tie divides a run's vote."""
         is_best = self.preferences == self.preferences.max(axis=2, keepdims=True)
         return self.setting_means(is_best / np.maximum(is_best.sum(axis=2, keepdims=True), 1))
+
+    @cached_property
+    def common_policy(self) -> np.ndarray:
+        """For each setting, the action that most of its runs prefer (settings, S)."""
+        by_setting = self.policy.reshape(len(self.preferred_shares), self.state.runs_each, -1)
+        return np.array(
+            [common_policy(self.task, *each) for each in zip(self.preferred_shares, by_setting, strict=True)]
+        )
 
     def act(self, observation: Any, run: int = 0, *, action_mask: Any = None) -> int:
         """Choose as a run would at its end, without exploring.
@@ -209,7 +217,7 @@ class Simulation(Result):
         learned = {"q": self.q} if self.has_q else {}
         learned |= {"values": self.values} if self.has_values else {}
         facts = {name: self.setting_means(table) for name, table in learned.items()}
-        facts["policy"] = self.preferred_shares.argmax(axis=2)
+        facts["policy"] = self.common_policy
         facts = facts if self.swept else {name: table[0] for name, table in facts.items()}
         return facts | {"runs": self.runs, "curve": self.curve}
 
@@ -227,7 +235,7 @@ class Simulation(Result):
         columns = {name: values[setting * self.state.runs_each] for name, values in self.swept.items()}
         columns["state"] = np.array(list(self.task.state_names), object)[state]
         columns["action"] = np.array(list(self.task.action_names), object)[action]
-        columns["preferred"] = self.preferred_shares.argmax(axis=2)[setting, state] == action
+        columns["preferred"] = self.common_policy[setting, state] == action
         columns["share_of_runs"] = self.preferred_shares[setting, state, action]
         if self.has_values:
             columns["value"] = self.setting_means(self.values)[setting, state]

@@ -17,7 +17,6 @@ from matplotlib.transforms import ScaledTranslation
 from caudate.report.drawing.states import VALUES, WALL, cell_text, text_colours
 from caudate.report.drawing.style import INK, ORANGE, PALE, SMALL, WIDTH
 from caudate.tasks.layout import Layout
-from caudate.tasks.mdp import MDP
 
 _HAZARD, _GOAL = "#f3c9b1", "#fbe9a6"
 # The sides of the smallest cells, in inches, that have room for an arrow, a letter and a number.
@@ -44,27 +43,6 @@ def map_size(layout: Layout) -> tuple[float, float]:
     """A figure's size in inches, with a colour bar below."""
     (rows, columns), side = layout.walls.shape, cell_side(layout)
     return max(3.6, side * columns + 0.2), side * rows + 0.9
-
-
-def routes(task: Any, policies: np.ndarray) -> list[tuple[int, ...]]:
-    """The states through which each policy goes from the start, until it ends or comes round again, if it never slips.
-
-    An action of -1 stops it. There are none where the start varies, or a move fails more often than not.
-    """
-    if not isinstance(task, MDP) or task.start.max() < 1:
-        return []
-    outcomes, found = task.outcomes, []
-    for policy in policies:
-        visited, state, ended = dict[int, None](), int(task.start.argmax()), False
-        while not ended and state not in visited and policy[state] >= 0:
-            visited[state], row = None, state * task.n_actions + policy[state]
-            first, stop = outcomes.row_start[row : row + 2]
-            likeliest = first + outcomes.probability[first:stop].argmax()
-            if outcomes.probability[likeliest] <= 0.5:
-                return []
-            state, ended = int(outcomes.next_state[likeliest]), outcomes.ends[likeliest]
-        found.append((*visited, state))
-    return found
 
 
 def draw_map(

@@ -13,11 +13,12 @@ from caudate.experiment.simulation.result import Simulation
 from caudate.report.drawing import circuits, learning
 from caudate.report.drawing.labels import MOST_NAMED, legend
 from caudate.report.drawing.learning import Learners, RunGroup, curve_plots, has_measure
-from caudate.report.drawing.maps import draw_map, has_arrows, has_map, map_size, routes
+from caudate.report.drawing.maps import draw_map, has_arrows, has_map, map_size
 from caudate.report.drawing.plot import Plot, numbered_apart
 from caudate.report.drawing.states import ARMS_SIZE, draw_arms, draw_by_state, draw_table, table_size
 from caudate.report.drawing.style import BLUE, COLOURS, GREY, RED, WIDTH, line_look
 from caudate.report.drawing.variables import draw_variables, has_variables, variables_size
+from caudate.tasks.routes import routes
 
 _MOST_STEPS_SHOWN = 200
 _MOST_SCATTERED = 5000
@@ -102,7 +103,8 @@ def _map_plot(setting: RunGroup, averaged: str) -> Plot:
     if shares is not None:
         preferences = runs.preferences[setting.rows][:_MOST_ROUTES]
         taken = routes(task, np.where(_are_alike(preferences, task.action_mask), -1, preferences.argmax(axis=2)))
-        is_shown = (shares >= _SHARE_FOR_AN_ARROW) & (shares > 1 / task.n_actions) | (shares == shares.max(1)[:, None])
+        is_shown = (shares >= _SHARE_FOR_AN_ARROW) & (shares > 1 / task.n_actions)
+        is_shown[np.arange(task.n_states), runs.common_policy[setting.number]] = True
         shares = np.where(is_shown & ~_are_alike(shares, task.action_mask)[:, None], shares, 0)
         caption += " Arrows show the actions that many runs prefer." * has_arrows(task.layout)
         caption += " Orange lines are the runs' routes when they do not explore." * any(route[1:] for route in taken)

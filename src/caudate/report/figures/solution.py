@@ -8,11 +8,12 @@ from matplotlib.figure import Figure
 
 from caudate.planning.solution import Solution
 from caudate.report.drawing.labels import MOST_NAMED
-from caudate.report.drawing.maps import draw_map, has_arrows, has_map, map_size, routes
+from caudate.report.drawing.maps import draw_map, has_arrows, has_map, map_size
 from caudate.report.drawing.plot import Plot
 from caudate.report.drawing.states import ARMS_SIZE, draw_arms, draw_by_state, draw_table, table_size
 from caudate.report.drawing.style import BLUE
 from caudate.report.drawing.variables import draw_variables, has_variables, variables_size
+from caudate.tasks.routes import routes
 
 
 def plots(solution: Solution) -> Iterator[Plot]:

@@ -10,10 +10,11 @@ from matplotlib.ticker import EngFormatter
 
 from caudate.deep.result import AgentTraining
 from caudate.report.drawing.labels import legend
-from caudate.report.drawing.maps import draw_map, has_map, map_size, routes
+from caudate.report.drawing.maps import draw_map, has_map, map_size
 from caudate.report.drawing.plot import Picture, Plot
 from caudate.report.drawing.style import BLUE, GREY, INK, ORANGE, RED, WIDTH
 from caudate.report.figures.performance import episode_plots
+from caudate.tasks.routes import routes
 
 _MOST_POINTS = 400
 
