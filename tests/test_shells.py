@@ -19,7 +19,7 @@ from caudate.core.words import quoted
 ROOT = Path(__file__).parents[1]
 # The benchmarks that performance.md describes are for Linux.
 PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if page.stem != "performance"]
-SOURCES = [file for file in (ROOT / "src").rglob("*.py") if file.parent.name != "tour"]
+SOURCES = [file for file in (ROOT / "src").rglob("*.py") if "tour" not in file.relative_to(ROOT).parts]
 SINGLE_QUOTES = re.compile(r"(?<![\w}])'[^'\s][^']*'(?!\w)")
 
 
@@ -83,7 +83,8 @@ def test_the_library_names_no_option_of_the_command_line():
         for file in library
         if any(re.search(r"(?<![\w-])--[a-zX]", text) for text in messages([file]))
     }
-    assert naming == {"games/training/result.py"}, "only the command that a network's file records may name options"
+    # The command that a network's file records, and an example of another program's command.
+    assert naming == {"games/training/result.py", "games/go/engines.py"}
 
 
 @pytest.mark.interpreted

@@ -99,6 +99,7 @@ def test_a_draw_is_found(body):
 def test_only_the_built_in_learners_whose_equations_have_the_next_action_look_ahead():
     found = {name for name in LEARNERS if looks_ahead(spec_of(name))}
     with_sarsas_error = {"sarsa", "sarsa-lambda", "monte-carlo-control"}
+    with_sarsas_error |= {"n-step-sarsa", "differential-sarsa", "off-policy-monte-carlo-control"}
     assert found == with_sarsas_error | {"two-step", "two-step-daw"}
 
 

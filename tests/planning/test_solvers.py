@@ -214,7 +214,7 @@ def test_bad_settings_are_refused(options, message):
         ([[0.5, 0.5]] * 3, "state '0', action '0': the policy takes"),
         ([[0, 0.9]] * 3, "state '0': the policy's probabilities sum to 0.9"),
         ([[0, np.nan]] * 3, "state '0', action '1'.*not nan"),
-        ("greedy", "'random'"),
+        ("greedy", "choose from random"),
     ],
 )
 def test_bad_policies_are_refused(policy, message):

@@ -190,7 +190,7 @@ def test_tiles_overlap_in_proportion_to_nearness():
         ("gym:CartPole-v1", {"features": lambda x: x * np.inf}, "not 4 finite numbers"),
         ("gym:CartPole-v1", {"features": lambda x: np.ones(1 + (x[1] > 0))}, "finite numbers"),
         ("gym:CartPole-v1", {"features": np.eye(3)}, "function of the observation"),
-        ("gym:CartPole-v1", {"features": "tiles", "policy": "random"}, "no numbered states"),
+        ("gym:CartPole-v1", {"features": "tiles", "policy": [0, 1]}, "no numbered states"),
         ("gym:taxi-v4", {}, "did you mean 'Taxi-v4'"),
     ],
 )
