@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caudate.core.checks import check_memory
-from caudate.core.compile import kernel
+from caudate.core.compile import kernel, rule
 from caudate.core.compile.decorators import prepared
 from caudate.core.compile.random import below, uniform
 from caudate.deep.observations import ObservationEncoder
@@ -71,11 +71,12 @@ class ReplayBuffer:
         self._sample = prepared(_sample, *self._raw, 1, 1, 1, 0.0, stream, self._sampled)
 
     def _bind(self) -> None:
-        """The kernel copies bytes, whatever they stand for."""
+        """The kernel copies words, whatever they stand for."""
         slots, batch = self.slots, self.batch
+        word = np.dtype(f"u{math.gcd(slots.frames[0].nbytes, 8)}")
         self._raw = (
-            slots._replace(frames=slots.frames.view(np.uint8)),
-            batch._replace(inputs=batch.inputs.view(np.uint8), next_inputs=batch.next_inputs.view(np.uint8)),
+            slots._replace(frames=slots.frames.view(word)),
+            batch._replace(inputs=batch.inputs.view(word), next_inputs=batch.next_inputs.view(word)),
         )
 
     def begin(self, inputs: np.ndarray, ring: int = 0) -> None:
@@ -157,30 +158,41 @@ def _sample(
     stream: np.ndarray,
     sampled: np.ndarray,
 ) -> None:
-    capacity, width = slots.frames.shape
-    stack = batch.inputs.shape[1] // width
+    capacity, n_rows = len(slots.frames), len(batch.actions)
     priorities, total_weight = slots.priorities, 0.0
-    for row in range(len(batch.actions)):
-        first = below(stream, filled)
+    # Each stage is a loop of its own, so that the processor can wait for many rows' memory at once.
+    for row in range(n_rows):
+        first = np.uint64(below(stream, filled))
         while slots.outcomes[first] == NO_ACTION or (priorities[first] < 1 and priorities[first] < uniform(stream)):
-            first = below(stream, filled)
-        slot, total_reward, discount = first, 0.0, 1.0
-        for _ in range(n_steps):
-            total_reward += discount * slots.rewards[slot]
-            discount *= 0.0 if slots.outcomes[slot] == ENDED else gamma
-            slot += rings if slot + rings < capacity else rings - capacity
-            if slots.outcomes[slot] == NO_ACTION:
-                break
+            first = np.uint64(below(stream, filled))
+        sampled[0, row] = first
+    for row in range(n_rows):
+        first = np.uint64(sampled[0, row])
         batch.actions[row], batch.by_expert[row] = slots.actions[first], slots.by_expert[first]
-        batch.rewards[row], batch.discounts[row] = total_reward, discount
-        sampled[0, row], sampled[1, row] = first, slot
-        batch.weights[row] = 1 / math.sqrt(priorities[first])
+        batch.weights[row] = 1.0 if priorities[first] == 1 else 1 / math.sqrt(priorities[first])
         total_weight += batch.weights[row]
-        for depth in range(stack):
-            back = (stack - 1 - depth) * rings  # A negative index counts from the ring's end.
-            frame, next_frame = slots.frames[first - back], slots.frames[slot - back]
-            inputs, next_inputs = batch.inputs[row, depth * width :], batch.next_inputs[row, depth * width :]
-            for byte in range(width):
-                inputs[byte], next_inputs[byte] = frame[byte], next_frame[byte]
-    for row in range(len(batch.actions)):
-        batch.weights[row] *= len(batch.actions) / total_weight
+    for row in range(n_rows):
+        slot, total_reward, discount = sampled[0, row], 0.0, 1.0
+        for _ in range(n_steps):
+            total_reward += discount * slots.rewards[np.uint64(slot)]
+            discount *= 0.0 if slots.outcomes[np.uint64(slot)] == ENDED else gamma
+            slot += rings if slot + rings < capacity else rings - capacity
+            if slots.outcomes[np.uint64(slot)] == NO_ACTION:
+                break
+        batch.rewards[row], batch.discounts[row], sampled[1, row] = total_reward, discount, slot
+        batch.weights[row] *= n_rows / total_weight
+    _copy_frames(slots.frames, sampled[0], rings, batch.inputs)
+    _copy_frames(slots.frames, sampled[1], rings, batch.next_inputs)
+
+
+@rule
+def _copy_frames(frames: np.ndarray, newest: np.ndarray, rings: int, inputs: np.ndarray) -> None:
+    """Each row of `inputs` gets the stack of frames that ends in its slot of `newest`."""
+    capacity, width = frames.shape
+    stack = inputs.shape[1] // width
+    for depth in range(stack):
+        for row in range(len(inputs)):
+            slot = newest[row] - (stack - 1 - depth) * rings
+            source, start = np.uint64(slot + capacity if slot < 0 else slot), np.uint64(depth * width)
+            for word in range(np.uint64(width)):
+                inputs[row, start + word] = frames[source, word]
