@@ -94,6 +94,17 @@ def total(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
+def step(typing: Any, vector: Any) -> Any:
+    """1 where an element is above 0, and otherwise 0: the derivative of a ReLU."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        kind = arguments[0].type
+        return builder.uitofp(builder.fcmp_ordered(">", arguments[0], kind(None)), kind)
+
+    return vector(vector), lower
+
+
+@intrinsic
 def count_bits(typing: Any, bits: Any) -> Any:
     return types.int64(types.int64), lambda context, builder, _, given: builder.ctpop(given[0])
 
