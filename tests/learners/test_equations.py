@@ -3,6 +3,7 @@
 from collections import defaultdict
 
 import numpy as np
+import pandas as pd
 import pytest
 from worlds import awkward_mdp
 
@@ -286,3 +287,10 @@ def test_dyna_q_plus_plans_with_a_bonus_for_the_time_since_an_action_was_taken()
     last = np.zeros((2, 3))
     last[runs.steps["state"], runs.steps["action"]] = runs.steps["step"] + 1
     np.testing.assert_allclose(runs.q[0], 0.5 * np.sqrt(30 - last))
+
+
+def test_under_softmax_ucb_counts_an_untried_action_as_half_a_try():
+    steps = pd.DataFrame({"state": 0, "action": [0, 0], "reward": 1.0, "next_state": 0, "ended": True})
+    rows = cd.replay("ucb", steps, {"c": 1, "beta": 1}, task="bandit")
+    tried, untried = 1 + np.sqrt(np.log(2)), np.sqrt(2 * np.log(2))
+    assert rows["log_likelihood"].sum() == pytest.approx(np.log(0.5) + tried - np.logaddexp(tried, untried))

@@ -16,9 +16,9 @@ class _DenseSweeper(Sweeper):
 
     def __init__(self, task: MDP, matrix: np.ndarray, gamma: float, workers: int) -> None:
         self.matrix, self.rewards = matrix, np.where(task.available, task.rewards, -np.inf)
-        empty = np.zeros(len(matrix) + 1, np.uint32), np.empty(0, np.uint32), np.empty(0)
-        rows = map(read_only, (*empty, self.rewards))
-        super().__init__(BellmanSystem(*rows, gamma, task.n_states, task.can_end), workers)  # type: ignore[call-arg]
+        start, target = read_only(np.zeros(len(matrix) + 1, np.uint32)), read_only(np.empty(0, np.uint32))
+        arrays = start, target, read_only(np.empty(0)), read_only(self.rewards)
+        super().__init__(BellmanSystem(*arrays, gamma, task.n_states, task.can_end), workers)
         super().sweep()
 
     def backed_up(self, rows: np.ndarray) -> np.ndarray:

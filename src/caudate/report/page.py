@@ -23,7 +23,7 @@ Blocks = list[dict[str, Any]]
 _LONGEST_SETTING = 300
 _MOST_CELLS, _FIRST_ROWS = 10_000, 30
 _WIDTHS = range(30, 130, 6)
-_NUMBER = re.compile(r"[-+]?(\.?\d[\d,.e+-]*%?( (±|to) \S+)?|inf|nan)?$")
+_NUMBER = re.compile(r"[-+]?(\.?\d[\d,.e+-]*%?( (±|to)\s\S+)?|inf|nan)?$")
 
 
 class Page:
@@ -73,12 +73,13 @@ class Page:
 
     def _add_table(self, header: list[str], rows: list[list[str]], caption: str, length: int, folded: bool) -> None:
         """`width` is the characters that it needs. On a narrower page each row becomes a block, so none is cut off."""
+        rows = [[cell.replace("± ", "±\N{NO-BREAK SPACE}") for cell in row] for row in rows]
         columns = [[row[k] for row in rows] for k in range(len(header))]
         is_numeric = [all(map(_NUMBER.match, filter(None, cells))) for cells in columns]
-        widths = [_least_width(cells, numeric) for cells, numeric in zip(columns, is_numeric, strict=True)]
+        widths = list(map(_longest_word, columns))
         is_matrix = len(header) > 8 and max(widths[1:]) <= 6  # Its headings are turned upright.
         if not is_matrix:
-            widths = [max(width, _least_width([name], False)) for width, name in zip(widths, header, strict=True)]
+            widths = [max(width, _longest_word([name])) for width, name in zip(widths, header, strict=True)]
         needed = sum(widths) + (1 if is_matrix else 2) * len(header)
         width = next((each for each in _WIDTHS if needed <= each), "any")
         shape = {"columns": list(zip(header, is_numeric, strict=True)), "width": width, "is_matrix": is_matrix}
@@ -99,10 +100,8 @@ def _templates() -> jinja2.Environment:
     return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
 
 
-def _least_width(cells: Sequence[str], is_numeric: bool) -> int:
-    """In characters. Numbers stay on one line, and text may break between words."""
-    pieces = cells if is_numeric else [word for cell in cells for word in cell.split()]
-    return max(min(max(map(len, cells), default=0), 10), max(map(len, pieces), default=0))
+def _longest_word(cells: Sequence[str]) -> int:
+    return max((len(word) for cell in cells for word in cell.split(" ")), default=0)
 
 
 def _format_cell(value: Any) -> str:

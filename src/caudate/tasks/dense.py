@@ -16,7 +16,7 @@ def is_dense(transitions: object) -> bool:
     if transitions.shape[0] != transitions.shape[2] or not _LEAST_ENTRIES < transitions.size <= MOST_ENTRIES:
         return False
     sample = transitions.flat[(np.arange(500) * 0.618034 % 1 * transitions.size).astype(np.int64)]
-    return np.count_nonzero(sample) >= _LEAST_DENSITY * len(sample)
+    return bool(np.count_nonzero(sample) >= _LEAST_DENSITY * len(sample))
 
 
 def checked_matrix(transitions: np.ndarray, is_used: np.ndarray) -> np.ndarray | None:

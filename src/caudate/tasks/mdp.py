@@ -101,7 +101,7 @@ class MDP(SampledTask):
         """
         details = terminal, available, state_names, action_names, name, time_limit, layout
         if is_dense(transitions) and isinstance(rewards, np.ndarray) and rewards.shape == transitions.shape[:2]:
-            mdp = cls(*rewards.shape, *details)
+            mdp = cls(rewards.shape[0], rewards.shape[1], *details)
             mdp._complete_dense(transitions, arrays.numbers("rewards", rewards).astype(float, order="C"), start)
             return mdp
         by_action = arrays.is_sparse_list(transitions)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from caudate.core.errors import InputError
+from caudate.core.errors import InputError, unknown_name
 from caudate.core.result import Result
 from caudate.core.words import bracketed_settings
 from caudate.experiment.simulation.result import Simulation
@@ -65,6 +65,8 @@ class Simulations(Result):
     by_learner: Mapping[str, Simulation]
 
     def __getitem__(self, learner: str) -> Simulation:
+        if learner not in self.by_learner:
+            raise unknown_name("learner in this result", learner, self.by_learner)
         return self.by_learner[learner]
 
     @cached_property

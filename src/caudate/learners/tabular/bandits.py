@@ -2,11 +2,12 @@
 
 import math
 
+from caudate.core.compile.dual import plain
 from caudate.core.fields import Memory, Parameter
 from caudate.learners.protocol import Learner, State, Transition
 from caudate.learners.rules import per_action
 
-_UNTRIED = 1e9  # The preference for an untried action. It is finite, so that softmax can score it.
+_UNTRIED = 1e9  # The preference for an action that has not been tried.
 
 
 class SampleAverage(Learner):
@@ -35,15 +36,18 @@ class SampleAverage(Learner):
 class UCB(SampleAverage):
     """Upper confidence bounds: takes the highest Q + c √(ln t / N) (Sutton and Barto 2018, equation 2.10)."""
 
+    smooth: bool
     c = Parameter(2.0, 0, math.inf, "weight of an action's uncertainty", reward_power=1, usual=(0, 5))
-    epsilon = Parameter(0.0, 0, 1, "probability of a random action")
+    epsilon = Parameter(0.0, 0, 1, "probability of a random action", free=False)
     steps = Memory("state", meaning="choices made in the state")
     log_time = Memory("state", meaning="ln t, for the next choice")
 
     def choose(self, state: State, action: int) -> float:
-        if self.count[state, action] == 0.0:
+        count = self.count[state, action]
+        if count == 0.0 and not self.smooth:
             return _UNTRIED
-        return self.q[state, action] + self.c * math.sqrt(self.log_time[state] / self.count[state, action])
+        # In a fit, a subject may well repeat an action before trying them all.
+        return self.q[state, action] + self.c * math.sqrt(plain(self.log_time[state]) / max(plain(count), 0.5))
 
     def update(self, t: Transition, delta: float) -> None:
         self.average(t, delta)

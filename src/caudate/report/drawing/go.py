@@ -53,4 +53,4 @@ def _draw_board(axes: Axes, stones: np.ndarray, owners: np.ndarray, moves: Seque
         if row < size:
             axes.add_patch(Circle((column, row), 0.45, facecolor=SKY if rank else BLUE))
             text: dict[str, Any] = {"color": INK if rank else "white", "size": SMALL, "ha": "center"}
-            axes.text(column, row, move["visits"] if size <= 9 else rank + 1, va="center_baseline", **text)
+            axes.text(column, row, str(move["visits"] if size <= 9 else rank + 1), va="center_baseline", **text)

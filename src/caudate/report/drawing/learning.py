@@ -102,7 +102,7 @@ def best_setting(settings: Sequence[RunGroup]) -> RunGroup:
     if len(settings) == 1:
         return settings[0]
     if only_predicts(runs) and "final_error" in runs.runs:
-        return settings[runs.setting_means(runs.runs["final_error"].to_numpy())[numbers].argmin()]
+        return settings[int(runs.setting_means(runs.runs["final_error"].to_numpy())[numbers].argmin())]
     final = runs.setting_means(runs.runs[["final_reward", "final_return"]].fillna(-np.inf).to_numpy())
     return settings[np.lexsort(final[numbers].T)[-1]]
 

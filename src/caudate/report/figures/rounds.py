@@ -34,7 +34,7 @@ def plots(result: Rounds) -> Iterator[Plot]:
     n_variables = len(task.layout.shape) if has_variables(task) else 0
     if has_map(task):
         caption = f"The values after {which}. {policy} is shown by arrows, where there is room."
-        parts = [(partial(_draw_maps, result=result, shown=part), (WIDTH, 1)) for part in pages(shown, _IN_A_FIGURE)]
+        parts = [(partial(_draw_maps, result=result, shown=part), (WIDTH, 1.0)) for part in pages(shown, _IN_A_FIGURE)]
         yield from paged("rounds", caption, parts)
     elif n_variables == 2:
         parts = [
