@@ -1,6 +1,6 @@
 """What a signal adds to choices, and how often one without a prediction error passes for one.
 
-The figures are in docs/choices-and-dopamine.md. Subjects are simulated here in plain NumPy, but for the real mice.
+The figures are in docs/validation.md. Subjects are simulated here in plain NumPy, but for the real mice.
 """
 
 import numpy as np

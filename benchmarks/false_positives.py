@@ -1,6 +1,6 @@
 """How often a prediction error is found in simulated recordings that have none, and that have one.
 
-The figures are in docs/recordings.md. The signals are made here in plain NumPy, and fitted with the default settings.
+The figures are in docs/validation.md. The signals are made here in plain NumPy, and fitted with the default settings.
 """
 
 import numpy as np

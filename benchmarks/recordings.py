@@ -1,4 +1,4 @@
-"""Fit the dopamine models to real recordings, and show where they miss. The figures are in docs/recordings.md."""
+"""Fit the dopamine models to real recordings, and show where they miss. The figures are in docs/validation.md."""
 
 import sys
 import time

@@ -1,4 +1,4 @@
-"""Parameter recovery of the standard choice models, each on its own task. The figures are in docs/choice-models.md."""
+"""Parameter recovery of the standard choice models, each on its own task. The figures are in docs/validation.md."""
 
 from functools import partial
 

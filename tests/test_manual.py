@@ -1,4 +1,7 @@
-"""The manual's examples run, and what it points to exists. Pages that need data or a browser are run elsewhere."""
+"""The manual's examples run, and what it points to exists.
+
+Pages that need data or a browser are run by other tests, and the tutorials by the site's build.
+"""
 
 import re
 import runpy
@@ -7,19 +10,24 @@ from pathlib import Path
 
 import pytest
 
+import caudate as cd
 from caudate.cli.commands import COMMANDS, build
 
 ROOT = Path(__file__).parents[1]
-PAGES = {path.stem: path for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+TUTORIALS = sorted((ROOT / "docs" / "tutorials").glob("*.md"))
+PAGES = {path.stem: path for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md"), *TUTORIALS]}
 
 
 def text(page):
     return PAGES[page].read_text(encoding="utf-8")
 
 
-def commands(page):
-    lines = re.findall(r"^caudate .*|(?<=\| `)caudate [^`]*(?=` \| `test_)", text(page), re.MULTILINE)
-    return [shlex.split(line)[1:] for line in lines]
+def commands(page, pattern=r"^caudate .*"):
+    return [shlex.split(line)[1:] for line in re.findall(pattern, text(page), re.MULTILINE)]
+
+
+def commands_of_topics(page):
+    return commands(page, r"(?<=\| `)caudate [^`]*(?=` \| `test_)")
 
 
 @pytest.mark.slow
@@ -29,26 +37,25 @@ def commands(page):
         "README",
         "commands",
         "simulating",
-        "textbook",
+        "topics",
         "own-learner",
-        "observations",
+        "comparing",
         "solving",
         "tasks",
         "brain",
-        "treatments",
         "cube",
     ],
 )
 def test_examples_run(page, cli):
     exec("\n".join(re.findall(r"```python\n(.*?)```", text(page), re.DOTALL)), {"__name__": "__main__"})
     for words in commands(page):
-        if "data_experiment.csv" not in words:  # A published file, which the tests of reaction times fit.
+        if "mice.csv" not in words:  # The reader's own file.
             assert cli.succeeds(*words).strip()
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_commands_parse_and_links_lead_somewhere(page):
-    for words in commands(page):
+    for words in commands(page) + commands_of_topics(page):
         command = build(list(COMMANDS))
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
@@ -61,14 +68,26 @@ def test_commands_parse_and_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
-def test_every_page_is_in_the_readme():
-    assert set(re.findall(r"\(docs/([\w-]+)\.md\)", text("README"))) == PAGES.keys() - {"README"}
+def test_every_page_is_in_the_index():
+    listed = re.findall(r"^\| \[.*?\]\((?:tutorials/)?([\w-]+)\.md\)", text("index"), re.MULTILINE)
+    assert sorted(listed) == sorted(PAGES.keys() - {"README", "index"})
+
+
+@pytest.mark.parametrize("reader", ["student", "researcher", "player"])
+def test_the_readme_leads_to_a_tutorial_whose_notebook_is_current(reader):
+    assert f"(docs/tutorials/{reader}.md)" in text("README")
+    written = runpy.run_path(str(ROOT / "docs" / "write_notebooks.py"))["notebook"](PAGES[reader])
+    assert written == PAGES[reader].with_suffix(".ipynb").read_text(encoding="utf-8")
+
+
+def test_the_citation_has_this_version():
+    assert f"version: {cd.__version__}" in (ROOT / "CITATION.cff").read_text(encoding="utf-8").splitlines()
 
 
 def test_every_topic_names_a_test_that_exists():
     sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
     named = re.findall(r"`(test_\w+)`", text("topics"))
-    assert len(named) == len(commands("topics")) > 30
+    assert len(named) == len(commands_of_topics("topics")) > 30
     assert [name for name in named if f"def {name}(" not in sources] == []
 
 

@@ -17,8 +17,9 @@ from caudate.cli.commands import COMMANDS
 from caudate.core.words import quoted
 
 ROOT = Path(__file__).parents[1]
+MANUAL = sorted([*ROOT.glob("docs/*.md"), *ROOT.glob("docs/tutorials/*.md")])
 # The benchmarks that performance.md describes are for Linux.
-PAGES = [page for page in [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))] if page.stem != "performance"]
+PAGES = [page for page in [ROOT / "README.md", *MANUAL] if page.stem != "performance"]
 SOURCES = [file for file in (ROOT / "src").rglob("*.py") if "tour" not in file.relative_to(ROOT).parts]
 SINGLE_QUOTES = re.compile(r"(?<![\w}])'[^'\s][^']*'(?!\w)")
 

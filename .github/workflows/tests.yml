@@ -57,6 +57,22 @@ jobs:
       - run: uv pip install --system -e . openpyxl pytest pytest-xdist
       - run: python -m pytest tests/test_smoke.py tests/deep/test_torch.py
 
+  manual:
+    name: The manual and its tutorials
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v5
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.11"
+      - run: python -m pip install -e ".[docs]"
+      - run: sphinx-build -W docs build/manual
+      - uses: actions/upload-artifact@v4
+        with:
+          name: manual
+          path: build/manual
+
   style:
     name: Style, types and import layers
     runs-on: ubuntu-latest

@@ -200,7 +200,7 @@ def test_vrizzis_reliabilities_agree_with_quadrature(reference, cli):
 
 @pytest.mark.slow
 def test_the_manuals_example_finds_its_effect():
-    text = (Path(__file__).parents[2] / "docs" / "hierarchies.md").read_text(encoding="utf-8")
-    exec(re.findall(r"```python\n(.*?)```", text, re.DOTALL)[0], made := {})
+    text = (Path(__file__).parents[2] / "docs" / "fitting.md").read_text(encoding="utf-8")
+    exec(re.search(r"## Hierarchical models.*?```python\n(.*?)```", text, re.DOTALL)[1], made := {})
     found = statistic(made["fit"], "alpha[2-drug]", "mean less alpha[1-placebo]")
     assert 0 < found["low"] < 0.1 < found["high"]

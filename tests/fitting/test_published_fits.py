@@ -65,7 +65,8 @@ def test_the_manuals_study_runs(reiter, tmp_path, monkeypatch):
     text = (Path(__file__).parents[2] / "docs" / "fitting.md").read_text(encoding="utf-8")
     monkeypatch.setattr(cd, "load_data", {"reiter2017": reiter}.get)
     monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), made := {})
+    study = re.search(r"## A published study\n(.*?)\n## ", text, re.DOTALL)[1]
+    exec("\n".join(re.findall(r"```python\n(.*?)```", study, re.DOTALL)), made := {})
     first, second, last = made["comparison"].models.itertuples()
     assert last.model == "delta"
     assert first.log_evidence - second.log_evidence < 2 < second.log_evidence - last.log_evidence

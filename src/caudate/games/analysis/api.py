@@ -36,7 +36,7 @@ def analyse(
 
     Args:
         game: "backgammon".
-        matches: A .mat file, a folder of them, a pattern such as "club/*.mat" or a `MatchRecord`; or a list of these.
+        matches: A .mat file, a folder of them, a pattern such as `club/*.mat` or a `MatchRecord`; or a list of these.
             A file with a fault is left out and named in `failures`, unless that leaves none.
         plies: The turns to look ahead, up to 2.
         path: The file of the network that judges; by default, the one that comes with caudate.
