@@ -29,6 +29,7 @@ exclude_patterns = ["tutorials/*.ipynb", "**/.ipynb_checkpoints"]
 myst_enable_extensions = ["dollarmath"]
 myst_fence_as_directive = ["math"]
 myst_heading_anchors = 4
+smartquotes = False  # Docstrings quote Python's strings.
 
 nb_execution_mode = "force"
 nb_execution_in_temp = True

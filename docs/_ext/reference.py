@@ -20,12 +20,14 @@ TITLES = {
     "rules": "cd.rules",
     "experiment": "Simulation, replay and conditioning",
     "data": "Reading data",
-    "fitting": "Fitting",
+    "fitting": "Fitting and comparison",
     "deep": "Networks and agents",
     "games": "cd.games",
     "core": "Declarations, results and errors",
 }
 ELSEWHERE = {"training": "deep"}
+# Functions make these, so their constructors' arguments are left out.
+RETURNED = (cd.Result, cd.Trials, cd.Trace, cd.RecordedSignal, cd.Design, cd.Agent, cd.MDP)
 
 
 def public_names(module: ModuleType = cd, prefix: str = "caudate") -> Iterator[tuple[str, str, Any]]:
@@ -49,7 +51,7 @@ def public_members(cls: type, documented: set[str]) -> list[str]:
     own = [base for base in bases if base is cls or base not in exported]
     names = {name for base in own for name in [*vars(base), *inspect.get_annotations(base)] if name[0] != "_"}
     if cls is not cd.Result and issubclass(cls, cd.Result):
-        names -= {"kind", "settings", "summary", "tables"}  # Described once, under Result.
+        names -= {"kind", "settings", *vars(cd.Result)}  # Described once, under Result.
     return sorted(names & (documented | words_in_code(cls.__doc__ or "")))
 
 
@@ -59,9 +61,9 @@ def entry(name: str, member: Any, documented: set[str]) -> str:
         return f".. py:class:: {name}\n\n   The same as ``cd.{short}``.\n"
     if not inspect.isclass(member):
         return f".. auto{'function' if callable(member) else 'data'}:: {name}\n"
-    lines = [f".. autoclass:: {name}"]
+    lines = [f".. autoclass:: {name}{'()' if issubclass(member, RETURNED) else ''}"]
     if members := public_members(member, documented):
-        lines += [f"   :members: {', '.join(members)}", "   :undoc-members:", "   :inherited-members:"]
+        lines += [f"   :members: {', '.join(members)}", "   :undoc-members:"]
     return "\n".join([*lines, ""])
 
 
@@ -73,7 +75,10 @@ def python_page(title: str, members: dict[str, Any], documented: set[str]) -> st
 
 
 def escaped(text: str) -> str:
-    return re.sub(r"([\\`*_|$<\[\]])", r"\\\1", " ".join(text.split()))
+    """Plain text as Markdown. What is in backticks stays code."""
+    return re.sub(
+        r"`[^`]*`|([\\*_|$<\[\]])", lambda found: f"\\{found[1]}" if found[1] else found[0], " ".join(text.split())
+    )
 
 
 def commands_page() -> str:
