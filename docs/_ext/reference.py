@@ -8,6 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from sphinx.application import Sphinx
+from sphinx.ext.napoleon import GoogleDocstring
 
 import caudate as cd
 from caudate.cli.commands import COMMANDS, build
@@ -63,7 +64,7 @@ def entry(name: str, member: Any, documented: set[str]) -> str:
         return f".. auto{'function' if callable(member) else 'data'}:: {name}\n"
     lines = [f".. autoclass:: {name}{'()' if issubclass(member, RETURNED) else ''}"]
     if members := public_members(member, documented):
-        lines += [f"   :members: {', '.join(members)}", "   :undoc-members:"]
+        lines += [f"   :members: {', '.join(members)}"]
     return "\n".join([*lines, ""])
 
 
@@ -92,7 +93,7 @@ def commands_page() -> str:
         lines += [f"## {name}", "", "```text", usage, "```", "", escaped(command.help), ""]
         lines += ["| Argument or option | Meaning |", "|---|---|"]
         for spelling, meaning in filter(None, (each.get_help_record(context) for each in command.params)):
-            lines.append(f"| `{spelling.replace('|', ', ')}` | {escaped(meaning)} |")
+            lines.append("| `" + spelling.replace("|", "\\|") + f"` | {escaped(meaning)} |")
         lines.append("")
     return "\n".join(lines)
 
@@ -116,6 +117,12 @@ def list_pages(app: Sphinx, page: str, source: list[str]) -> None:
         source[0] += "\n".join(["", "```{toctree}", ":maxdepth: 1", "", *pages, "```", ""])
 
 
+def read_sections(app: Sphinx, kind: str, name: str, member: Any, options: Any, lines: list[str]) -> None:
+    """As the extension napoleon does, except that it takes the words before a colon in a property's line for a type."""
+    lines[:] = GoogleDocstring(lines).lines()
+
+
 def setup(app: Sphinx) -> None:
     app.connect("builder-inited", write_pages)
+    app.connect("autodoc-process-docstring", read_sections)
     app.connect("source-read", list_pages)
