@@ -2,11 +2,14 @@
 
 import ast
 import re
+import subprocess
 import sys
 import tomllib
 from collections import Counter
 from importlib.metadata import packages_distributions
 from pathlib import Path
+
+import pytest
 
 ROOT = Path(__file__).parents[1]
 BROUGHT_BY = {"llvmlite": "numba", "werkzeug": "flask"}  # Each pins the release that it works with.
@@ -42,3 +45,8 @@ def test_no_two_classes_share_a_name():
     sources = (file.read_text(encoding="utf-8") for file in (ROOT / "src").rglob("*.py"))
     names = Counter(name for source in sources for name in re.findall(r"^class (\w+)", source, re.MULTILINE))
     assert [name for name, count in names.items() if count > 1] == []
+
+
+@pytest.mark.parametrize("name", ["rules.td_error", "games.backgammon"])
+def test_a_public_module_can_be_the_first_name_used(name):
+    subprocess.run([sys.executable, "-c", f"import caudate; caudate.{name}"], check=True)

@@ -107,3 +107,13 @@ def test_only_plot_opens_a_figure_and_nothing_changes_the_users_style(tmp_path):
     assert dict(mpl.rcParams) == before
     with pytest.raises(cd.InputError, match="did you mean 'values'"):
         solution.plot("value")
+
+
+def test_what_a_backend_sets_as_it_starts_is_kept():
+    def first_figure_in_a_notebook(**options):
+        mpl.interactive(True)
+        return mpl.figure.Figure(**options)
+
+    with mpl.rc_context({"interactive": False}):
+        find_plot(cd.solve("t-maze", 0.5)).figure(first_figure_in_a_notebook)
+        assert mpl.is_interactive()

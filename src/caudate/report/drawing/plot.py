@@ -26,8 +26,9 @@ class Plot:
     size: tuple[float, float] = (WIDTH, 3.0)
 
     def figure(self, new_figure: Callable[..., Figure] = Figure) -> Figure:
+        # A notebook's first figure turns on interactive mode, which leaving the block would turn off again.
+        figure = new_figure(figsize=self.size, layout="constrained")
         with mpl.rc_context(STYLE):
-            figure = new_figure(figsize=self.size, layout="constrained")
             self.draw(figure)
             finish(figure)
         return figure
