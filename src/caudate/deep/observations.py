@@ -8,11 +8,22 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from caudate.core.compile import kernel
 from caudate.core.errors import InputError
 
 _MIN_IMAGE_SIDE = 5
 MIN_SCREEN_SIDE = 36
 """Pixels a side. A smaller image is a grid of cells, and gets a smaller network."""
+
+
+@kernel
+def _standardise(inputs: np.ndarray, centre: np.ndarray, spread: np.ndarray) -> bool:
+    """In place. Returns whether the sum of their squares is finite."""
+    squares = np.float32(0)
+    for i in range(min(len(inputs), len(centre), len(spread))):
+        inputs[i] = (inputs[i] - centre[i]) / spread[i]
+        squares += inputs[i] * inputs[i]
+    return math.isfinite(squares)
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -48,10 +59,11 @@ class ObservationEncoder:
             in_bytes = " of whole numbers from 0 to 255, as the observation_space declares"
             wanted = f"{self}{in_bytes if (self.kind, self.dtype) == ('image', 'uint8') else ''}"
             raise InputError(f"the observation {_abbreviated(observation)} is not {wanted}") from None
-        if self.centre is not None:
-            inputs -= self.centre
-            inputs /= self.spread
-        if self.dtype == "float32" and not math.isfinite(inputs.dot(inputs)):
+        if self.centre is not None and self.spread is not None:
+            is_finite = _standardise(inputs, self.centre, self.spread)
+        else:
+            is_finite = self.dtype != "float32" or math.isfinite(inputs.dot(inputs))
+        if not is_finite:
             raise InputError(f"the observation {_abbreviated(observation)} holds NaN, infinity or a number beyond 1e19")
         return inputs
 
