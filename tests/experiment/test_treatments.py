@@ -179,6 +179,6 @@ def test_the_command_line(cli, tmp_path):
     assert "could not be drawn" not in (tmp_path / "pd" / "report.html").read_text(encoding="utf-8")
     assert "go_activity" in (tmp_path / "pd" / "activity.csv").read_text(encoding="utf-8")
     assert cli.json("condition", "pearce-hall", "10A+", "--treat", "off: silence")["strengths"]["off"] == {"A": 0}
-    assert "parkinson: GPi" in cli.succeeds("select", "0.4", "0.6", "--treat", "parkinson")
+    assert cli.succeeds("select", "0.4", "0.6", "--treat", "parkinson").splitlines()[-1].startswith("parkinson ")
     assert "its parts are d1, d2, stn, gpe, gpi" in cli.refuses("select", "0.4", "--treat", "lesion vta")
     assert "between 0 and 1" in cli.refuses("select", "0.4", "6")

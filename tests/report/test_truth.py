@@ -208,8 +208,9 @@ def test_pages_fit_a_phone_a_laptop_a_dark_screen_and_a4(study, tmp_path):
         for width, media in ((390, "screen"), (1280, "screen"), (700, "print")):  # A4 inside its margins is 700 wide.
             window = open_window({"width": width, "height": 800}, "")
             for page in pages:
-                window.page.emulate_media(media=media, color_scheme="dark")
                 window.goto(page.as_uri())
+                window.page.emulate_media(media=media, color_scheme="dark")
+                assert window.evaluate(f"() => matchMedia('{media}').matches")
                 assert window.evaluate(OVERFLOW) == []
                 assert window.evaluate("() => document.querySelectorAll('.fitted table').length") > 0
                 assert window.evaluate(SMALLEST_SCALE) * 9 * 96 / 72 >= 9, "pixels of ordinary text"
