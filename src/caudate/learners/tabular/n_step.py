@@ -16,22 +16,28 @@ class _NStepReturn(Discounting):
     visited = Memory("n", integer=True, meaning="the cell of the values that the step began in")
     returns = Memory("n")
     discounts = Memory("n")
-    length = Memory(integer=True, meaning="steps so far in this episode")
+    oldest = Memory(integer=True, meaning="the place in the ring of the first step that is waiting")
+    n_waiting = Memory(integer=True)
 
     def n_step_update(self, t: Transition, values: Any, cell: int, next_value: float, delta: float) -> None:
         """V(S_τ) += α (R_τ+1 + … + γⁿ⁻¹ R_τ+n + γⁿ V(S_τ+n) − V(S_τ)), for each step τ whose return is complete."""
-        newest, reward, is_over = self.length % self.n, self.signalled_reward(t, delta), t.ended or t.cut
-        self.visited[newest], self.returns[newest], self.discounts[newest] = cell, 0.0, 1.0
-        self.length += 1
-        for k in range(min(self.length, self.n)):
+        reward, gamma, is_over = self.signalled_reward(t, delta), self.gamma, t.ended or t.cut
+        newest = self.in_ring(self.oldest + self.n_waiting)
+        self.n_waiting += 1
+        for k in range(self.n if self.oldest else self.n_waiting):
             self.returns[k] += self.discounts[k] * reward
-            self.discounts[k] *= self.gamma
-        for step in range(max(0, self.length - self.n), self.length if is_over else self.length - self.n + 1):
-            k = step % self.n
+            self.discounts[k] *= gamma
+        self.visited[newest], self.returns[newest], self.discounts[newest] = cell, reward, gamma
+        while self.n_waiting == self.n or (is_over and self.n_waiting > 0):
+            k = self.oldest
             target = self.returns[k] + (0.0 if t.ended else self.discounts[k] * next_value)
             values[self.visited[k]] += self.alpha * (target - values[self.visited[k]])
+            self.oldest, self.n_waiting = self.in_ring(k + 1), self.n_waiting - 1
         if is_over:
-            self.length = 0
+            self.oldest = 0
+
+    def in_ring(self, place: int) -> int:
+        return place if place < self.n else place - self.n
 
 
 class NStepTD(_NStepReturn, StateValues):
