@@ -228,7 +228,7 @@ def test_off_policy_monte_carlo_control():
         offered = np.where(TASK.available, q, -np.inf)
         target = (offered == offered.max(1, keepdims=True)) / (offered == offered.max(1, keepdims=True)).sum(1)[:, None]
         behaviour = 0.7 * target + 0.3 / TASK.available.sum(1, keepdims=True)
-        ratio, value = 1.0, 0 if episode[-1].ended else q[episode[-1].next_state, episode[-1].next_action]
+        ratio, value = 1.0, 0 if episode[-1].ended else offered[episode[-1].next_state].max()
         for t in reversed(episode):
             value = t.reward + GAMMA * value
             total[t.state, t.action] += ratio * value
@@ -236,6 +236,14 @@ def test_off_policy_monte_carlo_control():
             ratio *= target[t.state, t.action] / behaviour[t.state, t.action]
         q = np.round(total / np.where(weight > 0, weight, 1), 13)
     np.testing.assert_allclose(runs.memory["q"][0], q, atol=1e-10)
+
+
+def test_off_policy_monte_carlo_control_finds_the_optimal_values_under_a_time_limit():
+    """Both actions stay put and one pays 1, so Q* is the reward plus γ / (1 − γ)."""
+    task = cd.MDP.from_arrays(np.ones((1, 2, 1)), [[0, 1]], time_limit=2)
+    params = {"gamma": 0.5, "alpha": 0.2}
+    runs = cd.simulate("off-policy-monte-carlo-control", task, params, policy="random", episodes=600, runs=1)
+    np.testing.assert_allclose(runs.q[0, 0], [1, 2], atol=1e-6)
 
 
 def test_differential_sarsa():

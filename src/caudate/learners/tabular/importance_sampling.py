@@ -11,7 +11,7 @@ import numpy as np
 from caudate.core.fields import Memory, Option, Parameter
 from caudate.learners.choice import normalise
 from caudate.learners.protocol import State, Transition
-from caudate.learners.rules import best, per_action
+from caudate.learners.rules import best, best_next, per_action, td_error
 from caudate.learners.tabular.monte_carlo import MonteCarlo, MonteCarloControl
 
 
@@ -110,6 +110,11 @@ class OffPolicyMonteCarloControl(_ImportanceSampling, MonteCarloControl):
         for action in range(self.n_actions):
             probabilities[action] = offered[action] and self.q[state, action] == highest
         normalise(probabilities)
+
+    def error(self, t: Transition) -> float:
+        # No ratio corrects for the action after a truncation, so the target policy's value ends the return.
+        next_value = best_next(self.q, t) if t.cut else self.q[t.next_state, t.next_action]
+        return td_error(t, self.gamma, self.q[t.state, t.action], next_value)
 
     def update(self, t: Transition, delta: float) -> None:
         self.weigh_returns(t)  # An action's own value does not depend on how likely the action was.
