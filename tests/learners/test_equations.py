@@ -246,6 +246,16 @@ def test_off_policy_monte_carlo_control_finds_the_optimal_values_under_a_time_li
     np.testing.assert_allclose(runs.q[0, 0], [1, 2], atol=1e-6)
 
 
+@pytest.mark.parametrize("name", ["monte-carlo", "off-policy-monte-carlo"])
+@pytest.mark.parametrize("suffix", ["", "-control"])
+def test_monte_carlo_needs_episodes_that_are_over(name, suffix):
+    """One action that pays 1 for ever is worth 1 / (1 − γ)."""
+    endless, limited = (cd.MDP.from_arrays([[[1.0]]], [[1]], time_limit=limit) for limit in (None, 40))
+    with pytest.raises(cd.InputError, match=r"never end.*time_limit"):
+        cd.simulate(name + suffix, endless, steps=80)
+    assert cd.simulate(name + suffix, limited, {"gamma": 0.5}, steps=80, runs=1).values[0, 0] == pytest.approx(2)
+
+
 def test_differential_sarsa():
     """Section 10.3."""
     runs = cd.simulate("differential-sarsa", "access-control", {"alpha_average": 0.05}, steps=400, record=True)

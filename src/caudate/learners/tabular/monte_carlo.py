@@ -6,6 +6,7 @@ and Barto 2018, equation 6.6). So errors are accumulated through a trace and app
 
 from typing import Any
 
+from caudate.core.errors import InputError
 from caudate.core.fields import Memory, Option, Parameter
 from caudate.learners.eligibility import Eligibility
 from caudate.learners.protocol import Transition
@@ -24,6 +25,15 @@ class _MonteCarloUpdate(Eligibility):
     counted: Any  # Visits in this episode
     ever_counted: Any  # Visits in all finished episodes
     visits = Option("first", "every", meaning="which of an episode's visits count; with features, every one does")
+
+    @classmethod
+    def check_task(cls, task: Any) -> None:
+        super().check_task(task)  # type: ignore[misc]
+        if getattr(task, "never_ends", False):
+            raise InputError(
+                f"Monte Carlo learns when an episode is over, and those of {task.name} never end; "
+                "give the task a time_limit"
+            )
 
     def begin_return(self, t: Transition, index: Any) -> bool:
         """Start to add up the return from this visit, if it counts. Returns whether it does."""
