@@ -49,6 +49,7 @@ def test_a_bad_table_is_refused(rows, complaint, tmp_path):
         (lambda state: 2, "from 0 to 1.*returned 2"),
         (lambda state: [0.5, 0.6], "sum to 1"),
         (lambda state: None, "returned None"),
+        (lambda state: (1, [0.5, 0.5]), r"returned \(1, "),
         (lambda state: {}[state], "the policy, given 1"),
         (lambda state: random.randrange(2), "return their probabilities"),
         ("rigth", "did you mean 'right'"),
@@ -112,3 +113,13 @@ def test_the_error_can_be_measured_at_the_start_alone():
     assert runs.curve["squared_error"].iloc[-1] == pytest.approx(np.mean((runs.values[:, 3] - 0.5) ** 2))
     with pytest.raises(cd.InputError, match="terminal"):
         cd.simulate("td-0", "random-walk", error_at=[0])
+
+
+def test_a_number_that_is_another_actions_name_is_refused():
+    """Staking 1 each time is the gambler's ruin, which is won with probability (1 − rˢ) / (1 − rᴺ) for r = q / p."""
+    task = cd.load_task("gambler", goal=10)
+    assert cd.evaluate(task, lambda capital: "1", 1).values[5] == pytest.approx((1 - 1.5**5) / (1 - 1.5**10))
+    with pytest.raises(cd.InputError, match="named '1' is number 0"):
+        cd.evaluate(task, lambda capital: 1, 1)
+    with pytest.raises(cd.InputError, match="named '0' is number 1"):
+        cd.evaluate(cd.load_task("car-rental", cars=2, moves=1), lambda cars: 0, 0.9)

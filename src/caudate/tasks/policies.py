@@ -57,9 +57,14 @@ def action_probabilities(task: Task, function: PolicyFunction, observation: Any,
         given = function(observation)
     except Exception as error:
         raise user_code_error(f"the policy, given {observation!r}", error) from error
+    try:
+        numbers = np.asarray(given)
+    except ValueError:  # Parts of unequal length, such as an action with a network's state.
+        numbers = np.asarray(None)
     if isinstance(given, str):
-        given = first_action + arrays.numbered("policy", "action", given, task.action_names)[0]
-    numbers = np.asarray(given)
+        numbers = np.asarray(first_action + arrays.numbered("policy", "action", given, task.action_names)[0])
+    elif numbers.dtype.kind in "iuf" and not numbers.ndim and not first_action:
+        _refuse_ambiguous(task, numbers.item(), observation)
     if numbers.dtype.kind in "biuf" and numbers.shape in ((), (task.n_actions,)):
         row = numbers if numbers.ndim else np.arange(first_action, first_action + task.n_actions) == numbers
         if row.min() >= 0 and abs(row.sum() - 1) <= SUM_TOLERANCE:
@@ -68,6 +73,16 @@ def action_probabilities(task: Task, function: PolicyFunction, observation: Any,
         f"the policy must return an action from {first_action} to {first_action + task.n_actions - 1}, or "
         f"{task.n_actions} probabilities that sum to 1; given {observation!r} it returned {given!r}"
     )
+
+
+def _refuse_ambiguous(task: Task, number: float, observation: Any) -> None:
+    """The gambler's stake of 1 is action 0, so a bare 1 could mean either of two stakes."""
+    names, name = task.action_names, f"{number:g}"
+    if not isinstance(names, arrays.Numbered) and name in names and names.index(name) != number:
+        raise InputError(
+            f"given {observation!r} the policy returned {name}, but the action named {name!r} is number "
+            f"{names.index(name)}; return the action's name as text, as in str({name})"
+        )
 
 
 def _tabulated(task: Task, function: PolicyFunction) -> np.ndarray:
