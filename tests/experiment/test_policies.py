@@ -4,6 +4,7 @@ import random
 
 import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 
 import caudate as cd
@@ -29,6 +30,12 @@ def test_a_table_of_probabilities(tmp_path):
     assert cd.evaluate("t-maze", tmp_path / "policy.csv", 1).start_value == pytest.approx(0.25 * 1 + 0.75 * 2)
 
 
+def test_a_data_frame_with_a_column_for_each_action_holds_probabilities():
+    rows = [[1, 0], [1, 0], [0.25, 0.75], [0, 1], [1, 0]]
+    for frame in (pd.DataFrame(rows), pd.DataFrame(rows, columns=["left", "right"])[["right", "left"]]):
+        assert cd.evaluate("t-maze", frame, 1).start_value == pytest.approx(0.25 * 1 + 0.75 * 2)
+
+
 @pytest.mark.parametrize(
     ("rows", "complaint"),
     [
@@ -52,6 +59,7 @@ def test_a_bad_table_is_refused(rows, complaint, tmp_path):
         (lambda state: (1, [0.5, 0.5]), r"returned \(1, "),
         (lambda state: {}[state], "the policy, given 1"),
         (lambda state: random.randrange(2), "return their probabilities"),
+        ({1: "left"}, "not a dict$"),
         ("rigth", "did you mean 'right'"),
     ],
 )

@@ -1,7 +1,7 @@
 """A policy as users give it: an array, a name, a function of the observation, or a table in a file."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,13 @@ def checked_policy(task: Task, policy: Any) -> np.ndarray:
     """A copy, as an action for each state or as (S, A) probabilities."""
     if function := policy_function(policy):
         policy = _tabulated(task, function)
+    elif _is_frame_of_probabilities(task, policy):
+        policy = policy[list(task.action_names)] if set(policy.columns) == set(task.action_names) else policy
     elif isinstance(policy, str | os.PathLike) or hasattr(policy, "columns"):
         policy = _named_or_read(task, policy)
-    elif not np.iterable(policy):
-        raise InputError(f"policy must be an action for each state, their probabilities or 'random', not {policy!r}")
+    elif not np.iterable(policy) or isinstance(policy, Mapping):
+        shown = repr(policy) if policy is None or np.isscalar(policy) else f"a {type(policy).__name__}"
+        raise InputError(f"policy must be an action for each state, their probabilities or 'random', not {shown}")
     if isinstance(policy, list | tuple | np.ndarray) and len(policy) and isinstance(policy[0], str):
         policy = arrays.numbered("policy", "action", policy, task.action_names)
     given = arrays.numbers("policy", policy, task.terminal_mask.shape, task.action_mask.shape).astype(float)
@@ -73,6 +76,12 @@ def action_probabilities(task: Task, function: PolicyFunction, observation: Any,
         f"the policy must return an action from {first_action} to {first_action + task.n_actions - 1}, or "
         f"{task.n_actions} probabilities that sum to 1; given {observation!r} it returned {given!r}"
     )
+
+
+def _is_frame_of_probabilities(task: Task, policy: Any) -> bool:
+    """A DataFrame with a row for each state and a column for each action is an array, not a table to be read."""
+    is_frame = hasattr(policy, "columns") and getattr(policy, "shape", None) == task.action_mask.shape
+    return is_frame and "state" not in map(dashed, policy.columns)
 
 
 def _refuse_ambiguous(task: Task, number: float, observation: Any) -> None:
