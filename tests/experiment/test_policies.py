@@ -131,3 +131,9 @@ def test_a_number_that_is_another_actions_name_is_refused():
         cd.evaluate(task, lambda capital: 1, 1)
     with pytest.raises(cd.InputError, match="named '0' is number 1"):
         cd.evaluate(cd.load_task("car-rental", cars=2, moves=1), lambda cars: 0, 0.9)
+
+
+def test_flags_choose_the_states_at_which_the_error_is_measured():
+    task = cd.MDP.from_arrays(np.eye(4)[:, None], [[1], [2], [3], [4]], time_limit=1)
+    runs = cd.simulate("td-0", task, {"gamma": 0.5, "alpha": 0}, steps=5, runs=1, error_at=np.arange(4) >= 2)
+    assert runs.curve["error"].iloc[-1] == pytest.approx(np.sqrt((6**2 + 8**2) / 2))

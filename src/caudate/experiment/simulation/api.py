@@ -63,7 +63,7 @@ def simulate(
         record: Keep a table of every step, as `.steps`. Without it, memory does not grow with the steps.
         points: The number of points in the learning curve.
         exact: Compare with the exact solution; by default, where the task is an MDP that is quick to solve.
-        error_at: The states at which `error` is measured, by name or number, or "start"; by default, all.
+        error_at: The states at which `error` is measured, by name, number or flag, or "start"; by default, all.
         cohort: The lists in `params` give a value for each individual, not a grid, and each has streams of its own.
         executor: Run on a Dask cluster: its scheduler's address, or a client. The results are the same.
         resume: A folder in which finished parts are kept, so that the same call resumes after an interruption.

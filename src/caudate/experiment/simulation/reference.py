@@ -8,7 +8,7 @@ import numpy as np
 from caudate.core.compile.spec import ClassSpec
 from caudate.core.errors import InputError, UnsolvableError
 from caudate.experiment.parameters import last_value
-from caudate.tasks.arrays import numbered
+from caudate.tasks.arrays import flags, numbered
 from caudate.tasks.protocol import Task
 from caudate.tasks.sampling import SampledTask, reachable
 
@@ -84,7 +84,12 @@ def _evaluates_a_policy(learner: ClassSpec, memory: str) -> bool:
 
 def _chosen_states(task: Any, given: Any) -> np.ndarray:
     is_start = isinstance(given, str) and given == "start" and given not in task.state_names
-    states = np.flatnonzero(task.start) if is_start else numbered("error_at", "state", given, task.state_names)
+    if is_start:
+        states = np.flatnonzero(task.start)
+    elif all(isinstance(each, bool | np.bool_) for each in np.asarray(given, object).flat) and np.size(given):
+        states = np.flatnonzero(flags("error_at", given, task.terminal.shape))
+    else:
+        states = numbered("error_at", "state", given, task.state_names)
     if not len(states) or task.terminal[states].any():
         raise InputError("error_at needs one state or more, and none that is terminal")
     return np.unique(states)
