@@ -26,6 +26,7 @@ def test_each_learner_runs_as_it_would_alone():
         (["sarsa", "sarsa"], {}, "asked for twice"),
         (["sarsa", "dyna-q"], {"planing": 3}, "unknown parameter"),
         (["sarsa(alpha)", "dyna-q"], {}, "NAME=VALUE"),
+        (["dyna-q", "sarsa(alpha=0.5"], {}, "not closed"),
         ([], {}, "must not be empty"),
     ],
 )

@@ -44,6 +44,8 @@ def parsed(text: str) -> bool | int | float | str:
 def bracketed_settings(text: str) -> tuple[str, dict[str, Any]]:
     """From "ucb(epsilon=0, c=1, 2)", the name "ucb" and {"epsilon": 0, "c": [1, 2]}."""
     if not (match := re.fullmatch(r"(.+?)\s*\(([^()]*)\)\s*", text)):
+        if re.fullmatch(r"[\w-]+\s*\([^()]*=[^()]*", text):
+            raise InputError(f"in {text!r}, the bracket is not closed")
         return text, {}
     settings = {}
     for setting in re.split(r",(?=[^,]*=)", match[2]):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from caudate.core.result import Result
-from caudate.core.words import aligned, joined
+from caudate.core.words import aligned, counted, joined
 from caudate.tasks.mdp import MDP
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ class Solution(Result):
         criterion = f"at gamma {self.gamma:g}" if self.gain is None else "for the average reward"
         lines = [
             f"{subject} {task.name} {criterion}" + (f" over {horizon:,} steps" if horizon else ""),
-            f"{task.n_states:,} states and {task.n_actions:,} actions, method {self.method}; "
+            f"{counted(task.n_states, 'state')} and {counted(task.n_actions, 'action')}, method {self.method}; "
             f"error at most {rounded_up(self.error_bound)}{shortfall}",
             f"Value at the start: {self.start_value:.6g}" if self.gain is None else f"Reward a step: {self.gain:.6g}",
             "",

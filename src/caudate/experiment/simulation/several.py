@@ -34,7 +34,7 @@ def with_own_params(
     for index, (given, (source, own)) in enumerate(zip(learners, parsed, strict=True)):
         label = _label(given, own)
         if label in found:
-            raise InputError(f"{label} is asked for twice; give each its settings, as in {label}(alpha=0.5)")
+            raise InputError(f"{label} is asked for twice; give each different settings in brackets, as NAME=VALUE")
         # A name that no learner takes goes to all, to be refused there.
         shared = {name: value for name, value in params.items() if takers[name][index] or not any(takers[name])}
         found[label] = source, shared | own
