@@ -4,6 +4,7 @@ import random
 
 import gymnasium
 import numpy as np
+import pandas as pd
 import pytest
 
 import caudate as cd
@@ -29,6 +30,12 @@ def test_a_table_of_probabilities(tmp_path):
     assert cd.evaluate("t-maze", tmp_path / "policy.csv", 1).start_value == pytest.approx(0.25 * 1 + 0.75 * 2)
 
 
+def test_a_data_frame_with_a_column_for_each_action_holds_probabilities():
+    rows = [[1, 0], [1, 0], [0.25, 0.75], [0, 1], [1, 0]]
+    for frame in (pd.DataFrame(rows), pd.DataFrame(rows, columns=["left", "right"])[["right", "left"]]):
+        assert cd.evaluate("t-maze", frame, 1).start_value == pytest.approx(0.25 * 1 + 0.75 * 2)
+
+
 @pytest.mark.parametrize(
     ("rows", "complaint"),
     [
@@ -49,8 +56,10 @@ def test_a_bad_table_is_refused(rows, complaint, tmp_path):
         (lambda state: 2, "from 0 to 1.*returned 2"),
         (lambda state: [0.5, 0.6], "sum to 1"),
         (lambda state: None, "returned None"),
+        (lambda state: (1, [0.5, 0.5]), r"returned \(1, "),
         (lambda state: {}[state], "the policy, given 1"),
         (lambda state: random.randrange(2), "return their probabilities"),
+        ({1: "left"}, "not a dict$"),
         ("rigth", "did you mean 'right'"),
     ],
 )
@@ -112,3 +121,19 @@ def test_the_error_can_be_measured_at_the_start_alone():
     assert runs.curve["squared_error"].iloc[-1] == pytest.approx(np.mean((runs.values[:, 3] - 0.5) ** 2))
     with pytest.raises(cd.InputError, match="terminal"):
         cd.simulate("td-0", "random-walk", error_at=[0])
+
+
+def test_a_number_that_is_another_actions_name_is_refused():
+    """Staking 1 each time is the gambler's ruin, which is won with probability (1 − rˢ) / (1 − rᴺ) for r = q / p."""
+    task = cd.load_task("gambler", goal=10)
+    assert cd.evaluate(task, lambda capital: "1", 1).values[5] == pytest.approx((1 - 1.5**5) / (1 - 1.5**10))
+    with pytest.raises(cd.InputError, match="named '1' is number 0"):
+        cd.evaluate(task, lambda capital: 1, 1)
+    with pytest.raises(cd.InputError, match="named '0' is number 1"):
+        cd.evaluate(cd.load_task("car-rental", cars=2, moves=1), lambda cars: 0, 0.9)
+
+
+def test_flags_choose_the_states_at_which_the_error_is_measured():
+    task = cd.MDP.from_arrays(np.eye(4)[:, None], [[1], [2], [3], [4]], time_limit=1)
+    runs = cd.simulate("td-0", task, {"gamma": 0.5, "alpha": 0}, steps=5, runs=1, error_at=np.arange(4) >= 2)
+    assert runs.curve["error"].iloc[-1] == pytest.approx(np.sqrt((6**2 + 8**2) / 2))

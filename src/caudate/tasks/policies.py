@@ -1,7 +1,7 @@
 """A policy as users give it: an array, a name, a function of the observation, or a table in a file."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -21,10 +21,13 @@ def checked_policy(task: Task, policy: Any) -> np.ndarray:
     """A copy, as an action for each state or as (S, A) probabilities."""
     if function := policy_function(policy):
         policy = _tabulated(task, function)
+    elif _is_frame_of_probabilities(task, policy):
+        policy = policy[list(task.action_names)] if set(policy.columns) == set(task.action_names) else policy
     elif isinstance(policy, str | os.PathLike) or hasattr(policy, "columns"):
         policy = _named_or_read(task, policy)
-    elif not np.iterable(policy):
-        raise InputError(f"policy must be an action for each state, their probabilities or 'random', not {policy!r}")
+    elif not np.iterable(policy) or isinstance(policy, Mapping):
+        shown = repr(policy) if policy is None or np.isscalar(policy) else f"a {type(policy).__name__}"
+        raise InputError(f"policy must be an action for each state, their probabilities or 'random', not {shown}")
     if isinstance(policy, list | tuple | np.ndarray) and len(policy) and isinstance(policy[0], str):
         policy = arrays.numbered("policy", "action", policy, task.action_names)
     given = arrays.numbers("policy", policy, task.terminal_mask.shape, task.action_mask.shape).astype(float)
@@ -57,9 +60,14 @@ def action_probabilities(task: Task, function: PolicyFunction, observation: Any,
         given = function(observation)
     except Exception as error:
         raise user_code_error(f"the policy, given {observation!r}", error) from error
+    try:
+        numbers = np.asarray(given)
+    except ValueError:  # Parts of unequal length, such as an action with a network's state.
+        numbers = np.asarray(None)
     if isinstance(given, str):
-        given = first_action + arrays.numbered("policy", "action", given, task.action_names)[0]
-    numbers = np.asarray(given)
+        numbers = np.asarray(first_action + arrays.numbered("policy", "action", given, task.action_names)[0])
+    elif numbers.dtype.kind in "iuf" and not numbers.ndim and not first_action:
+        _refuse_ambiguous(task, numbers.item(), observation)
     if numbers.dtype.kind in "biuf" and numbers.shape in ((), (task.n_actions,)):
         row = numbers if numbers.ndim else np.arange(first_action, first_action + task.n_actions) == numbers
         if row.min() >= 0 and abs(row.sum() - 1) <= SUM_TOLERANCE:
@@ -68,6 +76,22 @@ def action_probabilities(task: Task, function: PolicyFunction, observation: Any,
         f"the policy must return an action from {first_action} to {first_action + task.n_actions - 1}, or "
         f"{task.n_actions} probabilities that sum to 1; given {observation!r} it returned {given!r}"
     )
+
+
+def _is_frame_of_probabilities(task: Task, policy: Any) -> bool:
+    """A DataFrame with a row for each state and a column for each action is an array, not a table to be read."""
+    is_frame = hasattr(policy, "columns") and getattr(policy, "shape", None) == task.action_mask.shape
+    return is_frame and "state" not in map(dashed, policy.columns)
+
+
+def _refuse_ambiguous(task: Task, number: float, observation: Any) -> None:
+    """The gambler's stake of 1 is action 0, so a bare 1 could mean either of two stakes."""
+    names, name = task.action_names, f"{number:g}"
+    if not isinstance(names, arrays.Numbered) and name in names and names.index(name) != number:
+        raise InputError(
+            f"given {observation!r} the policy returned {name}, but the action named {name!r} is number "
+            f"{names.index(name)}; return the action's name as text, as in str({name})"
+        )
 
 
 def _tabulated(task: Task, function: PolicyFunction) -> np.ndarray:
