@@ -58,7 +58,9 @@ def test_a_used_folder_is_refused_before_the_work(cli, tmp_path):
     assert "already holds files" in cli.refuses("solve", "no-such-task", "--out", ".")
 
 
-def test_a_closed_pipe_is_no_error_message():
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+def test_a_closed_pipe_is_no_error_message(monkeypatch, unbuffered):
+    monkeypatch.setenv("PYTHONUNBUFFERED", unbuffered)
     reading, writing = os.pipe()
     os.close(reading)
     done = subprocess.run([sys.executable, "-m", "caudate", "--version"], stdout=writing, stderr=subprocess.PIPE)

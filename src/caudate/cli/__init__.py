@@ -32,8 +32,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         with show_progress(), warnings.catch_warnings():
             warnings.showwarning = _warn
-            invoke(sys.argv[1:] if arguments is None else arguments)
-        sys.stdout.flush()
+            try:
+                invoke(sys.argv[1:] if arguments is None else arguments)
+            finally:
+                sys.stdout.flush()
     except typer.Exit as stop:
         return stop.exit_code
     except (KeyboardInterrupt, typer.Abort):

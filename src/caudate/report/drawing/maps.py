@@ -99,7 +99,8 @@ def draw_cells(
 
 def _draw_marks(axes: Axes, layout: Layout, image: AxesImage, side: float) -> None:
     """A letter lies in its cell, in a corner if the cell has a value. Small cells get badges, where they fit."""
-    grid, style = np.ma.asarray(image.get_array()).filled(np.nan), {"weight": "bold", "ha": "center", "va": "center"}
+    grid: np.ndarray = np.ma.asarray(image.get_array()).filled(np.nan)
+    style = {"weight": "bold", "ha": "center", "va": "center"}
     if side >= _FOR_LETTERS:
         for row, column in np.argwhere(layout.marks != ""):
             is_empty = np.isnan(grid[row, column])
