@@ -36,6 +36,15 @@ def test_a_data_frame_with_a_column_for_each_action_holds_probabilities():
         assert cd.evaluate("t-maze", frame, 1).start_value == pytest.approx(0.25 * 1 + 0.75 * 2)
 
 
+@pytest.mark.parametrize("by_name", [False, True])
+def test_a_sorted_series_or_data_frame_keeps_each_row_with_its_state(by_name):
+    states = cd.load_task("t-maze").state_names if by_name else None
+    frame = pd.DataFrame([[1, 0], [1, 0], [0.25, 0.75], [0, 1], [1, 0]], states).sort_values(0)
+    assert cd.evaluate("t-maze", frame, 1).start_value == pytest.approx(0.25 * 1 + 0.75 * 2)
+    series = pd.Series(["left", "left", "right", "right", "left"], states).sort_values(ascending=False)
+    assert cd.evaluate("t-maze", series, 1).start_value == pytest.approx(2)
+
+
 @pytest.mark.parametrize(
     ("rows", "complaint"),
     [

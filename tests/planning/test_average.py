@@ -83,7 +83,9 @@ def test_a_large_random_graph_is_solved():
     assert cd.solve(task, average=True).gain == pytest.approx(1e-5 * cd.solve(task, 1 - 1e-5).start_value, abs=1e-5)
 
 
-@pytest.mark.parametrize("arguments", [{}, {"gamma": 0.9, "average": True}, {"average": True, "horizon": 3}])
+@pytest.mark.parametrize(
+    "arguments", [{}, {"gamma": 0.9, "average": True}, {"average": True, "horizon": 3}, {"average": "no"}]
+)
 def test_exactly_one_criterion_is_needed(arguments):
     with pytest.raises(cd.InputError, match="average"):
         cd.solve("t-maze", **arguments)

@@ -158,6 +158,8 @@ def _checked_settings(
     horizon: int | None,
 ) -> dict[str, Any]:
     name = dashed(method).replace(" ", "-")
+    if average not in (True, False):
+        raise InputError(f"average must be True or False, not {average!r}")
     if (gamma is None) != bool(average):
         raise InputError("give a discount with gamma=, or ask for the average reward with average=True, and not both")
     if average and (horizon is not None or name not in ("auto", "policy-iteration", "linear")):

@@ -22,9 +22,12 @@ def checked_policy(task: Task, policy: Any) -> np.ndarray:
     if function := policy_function(policy):
         policy = _tabulated(task, function)
     elif _is_frame_of_probabilities(task, policy):
+        policy = _in_states_order(task, policy)
         policy = policy[list(task.action_names)] if set(policy.columns) == set(task.action_names) else policy
     elif isinstance(policy, str | os.PathLike) or hasattr(policy, "columns"):
         policy = _named_or_read(task, policy)
+    elif hasattr(policy, "iloc"):
+        policy = _in_states_order(task, policy).tolist()
     elif not np.iterable(policy) or isinstance(policy, Mapping):
         shown = repr(policy) if policy is None or np.isscalar(policy) else f"a {type(policy).__name__}"
         raise InputError(f"policy must be an action for each state, their probabilities or 'random', not {shown}")
@@ -82,6 +85,14 @@ def _is_frame_of_probabilities(task: Task, policy: Any) -> bool:
     """A DataFrame with a row for each state and a column for each action is an array, not a table to be read."""
     is_frame = hasattr(policy, "columns") and getattr(policy, "shape", None) == task.action_mask.shape
     return is_frame and "state" not in map(dashed, policy.columns)
+
+
+def _in_states_order(task: Task, frame: Any) -> Any:
+    """Order a Series or a DataFrame by its index, where that holds every state's name or every state's number."""
+    for labelled, states in ((frame, range(task.n_states)), (frame.rename(index=str), list(task.state_names))):
+        if len(frame) == task.n_states and set(labelled.index) == set(states):
+            return labelled.loc[states]
+    return frame
 
 
 def _refuse_ambiguous(task: Task, number: float, observation: Any) -> None:

@@ -31,7 +31,7 @@ def _summary(title: str, by_learner: Mapping[str, Simulation]) -> str:
     """A single learner has the label ""."""
     simulations = list(by_learner.values())
     first, is_swept = simulations[0], any(each.swept for each in simulations)
-    length = f"{first.settings[first.clock + 's']:,} {first.clock}s"
+    length = counted(first.settings[first.clock + "s"], first.clock)
     runs = counted(first.state.runs_each, "run")
     lines = [
         f"{title} on {first.task.name}",
