@@ -5,6 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
+from legibility import check_figures
 
 import caudate as cd
 from caudate.fitting.event_kernels.design import N_FOLDS, DesignMatrix, Regressor, spline_basis
@@ -104,6 +105,12 @@ def test_the_command_saves_a_report_and_trials_that_fit_signal_reads(cli):
     )
     assert cd.read_signal("out/trials.csv", rate=10, start=-1, onset="onset").values.shape == (120, 50)
     assert "give --no-correct" in cli.refuses("fit-kernels", *reading[:-1])
+
+
+@pytest.mark.slow
+def test_the_figures_are_legible_and_show_every_event():
+    figures = check_figures(cd.fit_kernels(session(1), "rescorla-wagner", cues="tone", rewards="water"))
+    assert {"tone", "water"} <= set(figures["kernels"])
 
 
 def test_akam_s_raw_file_gives_the_published_response(reference, cli):

@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from legibility import check_figures
 
 import caudate as cd
 from caudate.core.compile.interpreter import interpreting
@@ -109,6 +110,7 @@ def test_parameters_are_recovered_in_spite_of_anticipations_and_a_deadline(tmp_p
 
     fit.save(tmp_path / "fit")
     assert (tmp_path / "fit/report.html").read_text(encoding="utf-8").count("quantiles of reaction times") >= 2
+    check_figures(fit)
 
 
 @pytest.mark.slow

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import gnubg_program
 import pytest
+from legibility import check_figures
 
 import caudate as cd
 from caudate.games import analyse, duel
@@ -238,6 +239,7 @@ def test_the_report_has_progress_traces_and_a_board_for_each_mistake(tmp_path):
     assert page.count("<img") == 3 + len(analysis.mistakes) > 5
     chances = analysis.plot("trace-1").axes[0].lines[0].get_ydata()
     assert chances[-1] == pytest.approx(0.5)  # The last pass leaves both needing one point.
+    check_figures(analysis)
 
 
 def test_the_errors_in_a_match_are_gnu_backgammons(reference):

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from legibility import check_figures
 from scipy import linalg, signal, stats
 
 import caudate as cd
@@ -54,6 +55,7 @@ def test_parameters_and_model_are_recovered_from_a_value_for_each_trial(values):
     assert cd.compare({"reward": reward_only, "error": fit}).best == "error"
     assert fit.plot("signal").axes
     assert len(fit.plot("drift").axes) == 2
+    check_figures(fit)
 
 
 @pytest.mark.slow
@@ -174,6 +176,7 @@ def test_parameters_are_recovered_from_a_trace(traces):
     assert fit.subjects[list(truth)].iloc[0].to_dict() == pytest.approx(truth, rel=0.04)
     assert fit.subjects["autocorrelation"][0] == pytest.approx(0.6, abs=0.1)
     assert fit.plot("signal").axes
+    check_figures(fit)
 
 
 @pytest.mark.slow

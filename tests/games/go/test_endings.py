@@ -4,6 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from legibility import check_figures
 
 import caudate as cd
 from caudate.games.go.endings import agreed_count, choose, is_hopeless
@@ -43,6 +44,11 @@ def reply(game, columns, moves, searched="A1", **options):
 def shipped():
     pytest.importorskip("torch", reason="PyTorch comes with the torch extra")
     return cd.load_player("go", simulations=40)
+
+
+@pytest.mark.slow
+def test_a_hint_s_figures_are_legible(shipped):
+    assert check_figures(shipped.hint("E5 C4 D3"))
 
 
 def test_a_dead_stone_is_left_out_of_the_count():

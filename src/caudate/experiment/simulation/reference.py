@@ -56,7 +56,10 @@ def reference_values(
     memory, exact = value_memory(learner), exact if error_at is None else True
     if not isinstance(task, SampledTask) or memory is None or not learner.cls.has_exact_values:
         if exact:
-            raise InputError("exact values need a task that is a finite MDP, and a learner with a memory q or v")
+            raise InputError(
+                "exact values need a task that is a finite MDP, and a learner with a memory q or v that estimates "
+                "discounted returns, with no bonus or offset"
+            )
         return no_values
     if not (task.n_states * task.n_actions <= _MAX_SIZE_BY_DEFAULT if exact is None else exact):
         return no_values
