@@ -4,6 +4,7 @@ An ending leads to the extra state S, and from there to the start. Neither S nor
 """
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -110,6 +111,7 @@ def _gain_and_bias(chain: Any, rewards: np.ndarray, duration: np.ndarray) -> tup
 
 def _solver(matrix: Any) -> Callable[[np.ndarray], np.ndarray]:
     """Iteration suits chains that mix quickly, and factorising suits the others, such as queues and grids."""
+    factors = cache(lambda: linalg.splu(matrix.tocsc()))
 
     def solve(right: np.ndarray) -> np.ndarray:
         if matrix.shape[0] > _ALWAYS_FACTORISED:
@@ -117,7 +119,7 @@ def _solver(matrix: Any) -> Callable[[np.ndarray], np.ndarray]:
             if not failed:
                 return solved
         try:
-            return linalg.splu(matrix.tocsc()).solve(right)
+            return factors().solve(right)
         except RuntimeError:
             raise UnsolvableError("some states are left so rarely that the average reward cannot be computed") from None
 
