@@ -172,3 +172,11 @@ def test_an_earlier_models_events_go_or_are_named(rows, tmp_path):
         edited.write("20\t0\tmotion\t1\n")
     with pytest.raises(cd.InputError, match="another model's regressors"):
         written(rows[rows["subject"] == "b"], tmp_path, overwrite=True, options="1,2")
+
+
+def test_a_column_named_for_milliseconds_is_written_in_seconds(rows):
+    """600 ms is 0.6 s, whatever the unit of the other column."""
+    trials = cd.read_trials(rows.assign(rt_ms=600, onset_ms=1000 * rows["onset"]))
+    times, durations = events.event_times(trials, ["onset", "onset_ms"], "rt_ms")
+    assert times["onset"].tolist() == times["onset_ms"].tolist() == rows["onset"].tolist()
+    assert durations.tolist() == [0.6] * 6

@@ -101,3 +101,12 @@ def test_forgone_feedback_reaches_its_own_option():
     assert forgone(rows, **both, **SHOWN) == [[5, 1, 0, 0], [0, 0, 2, 6], [7, 0, 0, 3]]
     assert learned(rows.drop(columns="reward"), "reward", **both, **SHOWN) == [5, 6, 7]
     assert forgone(rows.assign(choice=["left", "right", "right"]), **both) == [[5, 1], [2, 6], [3, 7]]
+
+
+@pytest.mark.parametrize(("column", "options"), [("RT (s)", {}), ("rt_ms", {}), ("latency", {"rt": "latency"})])
+def test_reaction_times_tell_which_is_go_under_any_of_their_names(column, options):
+    """The reference is the same study with go coded 1 and no-go 0."""
+    rows = study().assign(cue=np.tile([1, 2], 60))
+    times = np.where(rows["choice"], 400 if column == "rt_ms" else 0.4, np.nan)
+    given = rows.assign(choice=2 - rows["choice"], **{column: times})
+    assert cd.read_trials(given, **options).transitions.rows["action"].tolist() == rows["choice"].tolist()

@@ -55,3 +55,9 @@ def test_a_code_for_a_missing_value_is_no_measurement():
 def test_the_signal_is_not_its_own_nuisance():
     with pytest.raises(cd.InputError, match="cannot be a nuisance column too"):
         cd.read_signal(ROWS, nuisance="Signal")
+
+
+def test_onsets_in_milliseconds_give_gaps_in_seconds():
+    """The subject b has trials at 1 s and 21 s."""
+    recording = cd.read_signal(ROWS.assign(onset_ms=[1000, 2000, 21_000, 9000]), onset="onset_ms")
+    assert recording.design.groups["b"][-1].gaps[1] == 20

@@ -265,3 +265,17 @@ def test_a_phase_spelt_in_two_ways_keeps_a_cue_with_its_reward(spelling):
 def test_none_ends_a_context():
     design = cd.load_design("[context=X] A+ | [context=None] A-")
     assert [kind.context for kind in design.types()] == ["X", None]
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [
+        {"time": [0, 2], "duration_ms": [500, None]},
+        {"time_ms": [0, 2000], "Duration (s)": [0.5, None]},
+        {"Onset [ms]": [0, 2000], "duration": [500, None]},
+    ],
+)
+def test_times_and_durations_are_each_in_their_own_unit(columns):
+    """Each table is the design A[for=0.5]+[at=2]."""
+    (kind,) = cd.load_design(pd.DataFrame(columns | {"event": ["A", "US"]})).types()
+    assert (kind.cues[0].off, kind.rewards[0].time) == (0.5, 2)

@@ -18,9 +18,9 @@ from caudate.core.saving import check_not_inputs, save_files, untouched_files
 from caudate.data.file_names import bids_entities
 from caudate.data.read_trials import read_trials
 from caudate.data.trials import Trials
+from caudate.tables.times import UNITS_IN_A_SECOND, seconds
 
 _HEADER = b"onset\tduration\ttrial_type\tmodulation\n"
-_PER_SECOND = {"s": 1.0, "ms": 1000.0}
 _LONGEST_TRIAL = 200.0  # Seconds. Onsets further apart than this are in some other unit.
 
 
@@ -48,7 +48,8 @@ def write_events(
         onset: The column of outcome times, for the prediction error. Or, for any columns of the table, the column of
             each one's times, as in {"chosen_value": "cue_time", "prediction_error": "outcome_time"}.
         duration: A number or a column.
-        unit: "s" or "ms", for onsets and durations. The files are in seconds.
+        unit: "s" or "ms", for onsets and durations. By default they are seconds, unless a column's name says otherwise,
+            as "onset_ms" does. The files are in seconds.
         task: The label in the files' names, unless those come from the input.
         overwrite: Whether files that are already there may be replaced. Those of an earlier call with this task then
             go, even for other subjects and runs.
@@ -118,14 +119,14 @@ def event_times(
     trials: Trials, onsets: list[str], duration: float | str = 0.0, unit: str | None = None
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
     """Each column of onsets, and the durations, in seconds. Call this before a long fit, to find mistakes early."""
-    if unit not in (None, *_PER_SECOND):
-        raise unknown_name("unit of time", unit, _PER_SECOND)
+    if unit not in (None, *UNITS_IN_A_SECOND):
+        raise unknown_name("unit of time", unit, UNITS_IN_A_SECOND)
     if not onsets:
         raise InputError("name at least one column of onsets")
-    table, answered, scale = trials.table, _answered(trials), _PER_SECOND[unit or "s"]
+    table, answered = trials.table, _answered(trials)
     times = {}
     for name in onsets:
-        times[name] = table.numbers(table.column(name)) / scale
+        times[name] = seconds(table, table.column(name), unit)
         table.refuse(np.isnan(times[name]) & answered, table.column(name), "is no onset, yet the trial has a choice")
         gaps = pd.Series(times[name]).groupby(trials.subject).diff()
         if unit is None and gaps.median() > _LONGEST_TRIAL:
@@ -133,8 +134,8 @@ def event_times(
                 f"the onsets in {name!r} are about {gaps.median():,.0f} apart; give their unit, 's' or 'ms', with unit="
             )
     if not isinstance(duration, str):
-        return times, np.full(len(table), check_number("duration", duration, 0) / scale)
-    durations = table.numbers(table.column(duration)) / scale
+        return times, np.full(len(table), check_number("duration", duration, 0) / UNITS_IN_A_SECOND[unit or "s"])
+    durations = seconds(table, table.column(duration), unit)
     table.refuse(~(durations >= 0) & answered, table.column(duration), "is not a duration")
     return times, durations
 

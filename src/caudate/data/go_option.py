@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from caudate.data import codes
+from caudate.data.columns import ReadOptions
+from caudate.data.trial_columns import USUAL_RT
 from caudate.tables.cells import is_number
 from caudate.tables.table import Table
 
@@ -13,14 +15,14 @@ _TIMES_TO_CHECK = 500
 
 
 def no_go_first(
-    table: Table, action: np.ndarray, options: list[str], columns: dict[str, Any]
+    table: Table, action: np.ndarray, options: list[str], columns: dict[str, Any], reading: ReadOptions
 ) -> tuple[np.ndarray, list[str], bool, list[str]]:
     """Put go second if the words tell which it is, or only it has reaction times. Numbers go by size otherwise.
 
     Returns the actions, the options, whether go is known to be second, and a remark.
     """
     evidence = codes.go_rank(options[1]) - codes.go_rank(options[0])
-    time = table.find("rt", "reaction_time", "response_time")
+    time = table.find(*reading.rt, *USUAL_RT)
     if not evidence and time:
         evidence = _only_timed(table, time, action)
     if evidence < 0:

@@ -170,7 +170,7 @@ def _from_trials(table: Table, reading: ReadOptions) -> Trials:
     else:
         action, options, offers, remarks = _actions(table, columns, reading, reward, subject)
         if len(options) == 2 and not reading.options and offers is None:
-            action, options, go_is_second, remarks = no_go_first(table, action, options, columns)
+            action, options, go_is_second, remarks = no_go_first(table, action, options, columns, reading)
         rows, states = _one_step_rows(table, columns, reading, action, reward)
     action = rows["action"][:, 0]
     check_no_rows_to_leave_out(table, action >= 0, [*reading.where, *reading.block, *columns.get("block", ())])

@@ -18,6 +18,7 @@ from caudate.data.rewards import missing_codes
 from caudate.data.subjects import covariate, rows_by_subject, subject_codes
 from caudate.tables.cells import key, label
 from caudate.tables.table import Table, read_table
+from caudate.tables.times import seconds
 from caudate.tasks.designs.design import ONLY_GROUP, Design, Phase, RecordedPhase, Timing, TrialType, checked_timing
 from caudate.tasks.designs.language import parse_design
 
@@ -104,7 +105,8 @@ def read_signal(
             `onset` falls. Each has its own drift, gain and offset.
         order: Columns to sort each subject's trials by, such as "day,trial"; or "none", as for `read_trials`.
         nuisance: Columns that may shift the signal, such as licks or running speed. Every model is adjusted for them.
-        onset: The column with each trial's time in the session, in seconds. Without it, trials are `iti` apart.
+        onset: The column with each trial's time in the session: seconds, unless its name ends in "ms". Without
+            it, trials are `iti` apart.
         at: For one value a trial, whether it is the response to the "cue" or to the "outcome".
         rate: For a trace, its samples per second.
         start: The time of a trace's first sample, counted from the cue.
@@ -163,7 +165,7 @@ def read_signal(
     for name, own in rows.items():
         if np.isnan(values[own]).all() or np.nanstd(values[own]) == 0:
             raise InputError(f"{table.name}: the signal of the subject {name!r} is missing, or never varies")
-    onsets = table.numbers(table.column(onset), missing=()) if onset else np.zeros(len(table))
+    onsets = seconds(table, table.column(onset), missing=()) if onset else np.zeros(len(table))
     default_gap = checked.iti + checked.pause + checked.delay
     groups = {}
     for name, own in rows.items():

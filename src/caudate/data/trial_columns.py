@@ -5,7 +5,6 @@ Nothing is stored beside the rows, so a column follows them through every select
 
 from __future__ import annotations
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -22,6 +21,7 @@ from caudate.data.offers import values_by_option
 from caudate.learners.regressors import CentredColumn
 from caudate.tables.cells import is_number, key
 from caudate.tables.table import Table
+from caudate.tables.times import units_per_second
 from caudate.tasks.columns import FeatureSet, Loss
 
 if TYPE_CHECKING:
@@ -31,8 +31,6 @@ RT = "rt"
 OUTCOMES = ("choice", "choice2", "reward", "loss")
 """The roles whose columns change when other choices are made."""
 USUAL_RT = ("rt", "rts", "reaction_time", "response_time", "rt_s", "rt_sec", "rt_ms", "RT (s)", "RT (ms)")
-UNITS_IN_A_SECOND = {"s": 1.0, "ms": 1000.0}
-_IN_MILLISECONDS = re.compile(r"(?i).*([\W_]|rt|time)(ms|msec|milliseconds)\W?")
 _MAX_MEDIAN_SECONDS = 50.0
 _STRETCH = 9
 """So many times in a row, in another unit than the rest, are not taken for lapses."""
@@ -253,7 +251,7 @@ def _refuse(trials: Trials, wrong: np.ndarray, sources: list[str], complaint: st
 
 def units_in_a_second(trials: Trials, column: str) -> float:
     """1000 for times that `rt_unit`, or their column's name, declares to be in milliseconds; otherwise 1."""
-    return UNITS_IN_A_SECOND[trials.settings.get("rt_unit", "ms" if _IN_MILLISECONDS.fullmatch(column) else "s")]
+    return units_per_second(column, trials.settings.get("rt_unit"))
 
 
 def _in_seconds(trials: Trials, times: np.ndarray, sources: list[str]) -> np.ndarray:

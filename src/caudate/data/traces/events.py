@@ -1,7 +1,6 @@
 """The events of a trace: from a table or a list of times, from pulses, and from another clock to the trace's."""
 
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,28 +11,18 @@ from caudate.core.errors import InputError
 from caudate.core.files import check_readable, user_path
 from caudate.data.columns import is_like_a_subject
 from caudate.data.traces.trace import named
-from caudate.tables.cells import MISSING, key
+from caudate.tables.cells import key
 from caudate.tables.table import Table, read_table
+from caudate.tables.times import seconds, with_unit
 
-
-def _with_units(*units: str) -> tuple[str, ...]:
-    forms = ("{}_{}", "{} ({})", "{}({})", "{} [{}]", "{}[{}]")
-    return tuple(form.format(name, unit) for name in ("time", "timestamp", "onset") for unit in units for form in forms)
-
-
-SECONDS = ("time", "times", "seconds", "timestamp", "timestamps", "onset", *_with_units("s", "sec", "seconds"))
-MILLISECONDS = _with_units("ms", "msec", "milliseconds")
-_IN_MILLISECONDS = re.compile(r"(.*[\W_]|time|timestamp|onset)(ms|msec|milliseconds)\W*")
+_CLOCKS = ("time", "timestamp", "onset")
+SECONDS = ("time", "times", "seconds", "timestamp", "timestamps", "onset", *with_unit("s", *_CLOCKS))
+MILLISECONDS = with_unit("ms", *_CLOCKS)
 _LATENCIES = ("reactiontime", "responsetime")
 _EVENT = ("event", "event_name", "event_type", "stimulus", "name")
 _MIN_PULSES, _MAX_CLOCK_DRIFT = 3, 0.01
 _JITTER = 0.02
 """Seconds by which a program may be late in logging a pulse."""
-
-
-def seconds(table: Table, column: str, missing: frozenset[str] = frozenset()) -> np.ndarray:
-    """A column of times, which are in milliseconds if its name says so."""
-    return table.numbers(column, missing=missing) / (1000 if _IN_MILLISECONDS.fullmatch(column.casefold()) else 1)
 
 
 def read_events(source: Any) -> pd.DataFrame:
@@ -65,7 +54,7 @@ def _time_columns(table: Table) -> list[str]:
 def _falling_columns(table: Table) -> dict[str, np.ndarray]:
     """Where a row is a trial: the columns whose times go back from one trial to the next, with the rows that do."""
     numeric = [column for column in _time_columns(table) if table.numbers_or_none(column) is not None]
-    times = pd.DataFrame({column: seconds(table, column, MISSING) for column in numeric})
+    times = pd.DataFrame({column: seconds(table, column) for column in numeric})
     if not (times.diff()[1:] > 0).all().any():  # No column rises throughout, so the rows were sorted.
         times = times.loc[times.max(axis=1).sort_values(kind="stable").index]
     falls = (times < times.ffill().shift()).sort_index()
@@ -84,14 +73,14 @@ def table_events(table: Table, default_name: str) -> pd.DataFrame:
     others = others.rename(columns={name: f"recorded_{name}" for name in ("time", "event", "place")})
     places = [table.place(row) for row in range(len(table))]
     if time is None:
-        parts = [others.assign(time=seconds(table, each, MISSING), event=each[:-4].rstrip(" _.-")) for each in wide]
+        parts = [others.assign(time=seconds(table, each), event=each[:-4].rstrip(" _.-")) for each in wide]
         return joined([part.assign(place=places).dropna(subset="time") for part in parts])
     names: Any = default_name
     if event:
         codes, labels = table.labels(event, missing=("",))
         table.refuse(codes < 0, event, "is not the name of an event")
         names = np.array(labels, object)[codes]
-    return joined([others.assign(time=seconds(table, time), event=names, place=places)])
+    return joined([others.assign(time=seconds(table, time, missing=()), event=names, place=places)])
 
 
 def listed_events(name: str, times: Any, place: str) -> pd.DataFrame:

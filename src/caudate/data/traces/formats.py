@@ -11,9 +11,10 @@ from packaging.version import Version
 from caudate.core.checks import check_number
 from caudate.core.errors import InputError
 from caudate.core.files import check_readable
-from caudate.data.traces.events import MILLISECONDS, SECONDS, joined, pulse_events, seconds
+from caudate.data.traces.events import MILLISECONDS, SECONDS, joined, pulse_events
 from caudate.data.traces.trace import Channels, named
 from caudate.tables.table import read_table
+from caudate.tables.times import seconds
 
 _RATE_TOLERANCE, _MIN_RATE = 0.01, 0.99
 
@@ -25,7 +26,7 @@ def table_channels(
     table = read_table(source, expect=[signal or "signal", *filter(None, [control, time]), *pulses, *SECONDS])
     clock = table.column(time) if time else table.find(*SECONDS, *MILLISECONDS)
     if clock:
-        times = seconds(table, clock)
+        times = seconds(table, clock, missing=())
         found = (len(times) - 1) / (np.ptp(times) or np.inf)
         if rate is not None and abs(found / rate - 1) > _RATE_TOLERANCE:
             raise InputError(f"{table.name}: the clocks disagree: {clock!r} gives {found:.5g} Hz, and rate={rate:g}")

@@ -11,6 +11,7 @@ import pandas as pd
 from caudate.core.errors import InputError, unknown_name
 from caudate.tables.cells import folded
 from caudate.tables.table import Table, read_table
+from caudate.tables.times import seconds, units_per_second, with_unit
 from caudate.tasks.designs.design import (
     MAX_REWARD,
     MAX_SECONDS,
@@ -25,8 +26,8 @@ from caudate.tasks.designs.design import (
     checked_timing,
 )
 
-_SECONDS = ("time", "onset", "time_s", "onset_s", "time (s)", "timestamp")
-_MILLISECONDS = ("time_ms", "onset_ms", "time (ms)")
+_TIME = ("time", "onset", *with_unit("s", "time", "onset"), "timestamp", *with_unit("ms", "time", "onset", "timestamp"))
+_DURATION = ("duration", *with_unit("s", "duration"), *with_unit("ms", "duration"))
 _EVENT = ("event", "stimulus", "event_name", "event_type")
 _RESPONSES = r"lick|press|poke|entry|start|end$|off$|offset|omission|omitted"
 _TRIAL_BREAK = 10.0  # Seconds with no event, after which the next one begins a new trial.
@@ -38,7 +39,7 @@ def read_events(source: Any, *, rewards: Any = None, cues: Any = None, **setting
     Without a trial column, a trial ends with a reward, before a cue comes again, or after ten seconds with no event.
     """
     timing = Timing(**{name: checked_timing(name, value) for name, value in settings.items()})
-    table = read_table(source, expect=[*_SECONDS, *_MILLISECONDS, *_EVENT])
+    table = read_table(source, expect=[*_TIME, *_EVENT])
     events = _events(table, _listed(rewards), _listed(cues))
     groups = {str(name): _phases(rows, timing) for name, rows in events.groupby("group", sort=False)}
     chosen = {name: value for name, value in (("rewards", rewards), ("cues", cues)) if value is not None}
@@ -64,16 +65,15 @@ def _events(table: Table, rewards: list[str] | None, cues: list[str] | None) -> 
     kept = (is_cue | is_reward)[codes]
     table, codes = table.take(kept), codes[kept]
 
-    time = table.column(*_SECONDS, *_MILLISECONDS)
-    unit = 1e-3 if time == table.find(*_MILLISECONDS) else 1.0
-    columns = {"time": unit * table.numbers(time, missing=()), "is_reward": is_reward[codes]}
+    time = table.column(*_TIME)
+    columns = {"time": seconds(table, time, missing=()), "is_reward": is_reward[codes]}
     columns["name"] = np.array(names, object)[codes]
     columns["kind"] = columns["name"] if is_reward.sum() > 1 else ""
     columns["intensity"] = _optional_numbers(table, ("intensity",), 0, MAX_REWARD)
     columns["size"] = _optional_numbers(table, ("size", "magnitude", "amount"), -MAX_REWARD, MAX_REWARD)
-    columns["duration"] = unit * _optional_numbers(
-        table, ("duration", "duration_ms" if unit < 1 else "duration_s"), 0, MAX_SECONDS
-    )
+    duration = table.find(*_DURATION)
+    units = units_per_second(duration if duration and duration != table.find("duration") else time)
+    columns["duration"] = _optional_numbers(table, _DURATION, 0, MAX_SECONDS) / units
     columns["probe"] = table.flags(probe) if (probe := table.find("probe")) else np.zeros(len(table), bool)
     for role, *others in (("group", "subject"), ("phase", "session"), ("trial",)):
         columns[role] = _joined_labels(table, (role, *others), None if role == "trial" else ONLY_GROUP)
