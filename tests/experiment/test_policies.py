@@ -146,3 +146,20 @@ def test_flags_choose_the_states_at_which_the_error_is_measured():
     task = cd.MDP.from_arrays(np.eye(4)[:, None], [[1], [2], [3], [4]], time_limit=1)
     runs = cd.simulate("td-0", task, {"gamma": 0.5, "alpha": 0}, steps=5, runs=1, error_at=np.arange(4) >= 2)
     assert runs.curve["error"].iloc[-1] == pytest.approx(np.sqrt((6**2 + 8**2) / 2))
+
+
+@pytest.mark.parametrize(
+    ("learner", "matters"),
+    [
+        ("sarsa", False),
+        ("expected-sarsa", True),
+        ("off-policy-monte-carlo", True),
+        ("off-policy-monte-carlo-control", False),
+    ],
+)
+def test_a_summary_shows_epsilon_only_where_it_changes_what_is_learned(learner, matters):
+    one, other = (
+        cd.simulate(learner, "t-maze", {"epsilon": epsilon}, policy=np.tile([0.3, 0.7], (5, 1)), episodes=30)
+        for epsilon in (0.2, 0.9)
+    )
+    assert ("epsilon" in one.summary()) == (not np.array_equal(one.values, other.values)) == matters

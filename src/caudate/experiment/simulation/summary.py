@@ -7,9 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from caudate.core.fields import Part, declarations
+from caudate.core.fields import Part, declarations, settable
 from caudate.core.words import aligned, counted, joined
+from caudate.experiment.needs import used_without_choices
 from caudate.experiment.simulation.curves import RunValues, final_measures
+from caudate.experiment.simulation.setup import takes_policy
+from caudate.learners.composition import CHOICE_RULES
 from caudate.learners.dopamine import DopamineParameter
 
 if TYPE_CHECKING:
@@ -56,8 +59,19 @@ def _fixed_settings(simulation: Simulation) -> str:
     settings, declared = simulation.settings, declarations(simulation.learner.cls, Part | DopamineParameter)
     healthy = {name: each.default for name, each in declared.items()}
     shown = {name: value for name, value in settings["params"].items() if value != healthy.get(name)}
-    fixed = (f"{name} {_formatted(value)}" for name, value in shown.items() if name not in simulation.swept)
+    left_out = simulation.swept.keys() | _unused_in_choosing(simulation)
+    fixed = (f"{name} {_formatted(value)}" for name, value in shown.items() if name not in left_out)
     return ", ".join([f"{settings['choice']} choice" if settings["policy"] is None else "a given policy", *fixed])
+
+
+def _unused_in_choosing(simulation: Simulation) -> set[str]:
+    """The choice rule's parameters, where a given policy replaces it and neither learning nor a test reads them."""
+    learner = simulation.learner
+    if simulation.settings["policy"] is None or simulation.scores:
+        return set()
+    if takes_policy(learner.cls) and learner.cls.off_policy:  # It follows the policy in place of exploring.
+        return {"epsilon"}
+    return settable(CHOICE_RULES[learner.cls.choice]).keys() - used_without_choices(learner)
 
 
 def _table_lines(
