@@ -15,6 +15,7 @@ from caudate.core.errors import UnsolvableError
 from caudate.parallel.threads import heartbeat
 from caudate.planning.bellman import BellmanSystem
 from caudate.planning.sweeps import MAX_ITERATIONS, ValueEstimate
+from caudate.tasks.policies import as_probabilities
 
 _TIE = 1e-11  # Relative to the largest gain or value.
 _ALWAYS_FACTORISED = 2000  # States. Beyond this, the factors of a random graph would be nearly dense.
@@ -52,11 +53,8 @@ class AverageReward:
 
     def evaluate(self, policy: np.ndarray) -> tuple[ValueEstimate, np.ndarray]:
         gain, values = self._evaluate(policy)
-        weights = self._weights(policy)
+        weights = as_probabilities(policy, self.system.rewards.shape[1])
         return self._estimate(policy, gain, values, (np.where(weights > 0, self._q(gain, values), 0) * weights).sum(1))
-
-    def _weights(self, policy: np.ndarray) -> np.ndarray:
-        return policy if policy.ndim == 2 else np.arange(self.system.rewards.shape[1]) == policy[:, None]
 
     def _expected(self, by_state: np.ndarray) -> np.ndarray:
         return (self.transitions @ by_state).reshape(self.system.rewards.shape)
@@ -66,7 +64,7 @@ class AverageReward:
 
     def _evaluate(self, policy: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         heartbeat()
-        weights = self._weights(policy).astype(float)
+        weights = as_probabilities(policy, self.system.rewards.shape[1])
         state, action = np.nonzero(weights)
         cells = weights[state, action], (state, state * weights.shape[1] + action)
         taken = sparse.csr_array(cells, (len(weights) + 1, weights.size))

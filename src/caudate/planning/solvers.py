@@ -21,7 +21,7 @@ from caudate.planning.solution import Solution, rounded_up
 from caudate.planning.sweeps import Sweeper, ValueEstimate
 from caudate.tasks.catalogue import load_task
 from caudate.tasks.mdp import MDP
-from caudate.tasks.policies import checked_policy, policy_name
+from caudate.tasks.policies import as_probabilities, checked_policy, policy_name
 
 SOLVING: Mapping[str, discounted.DiscountedSolver] = {
     "policy-iteration": discounted.policy_iteration,
@@ -250,7 +250,7 @@ def _with_action_values(
     sweeper = Sweeper(system, workers)
     sweeper.values[:-1] = evaluated.values
     sweeper.sweep()
-    weights = policy if policy.ndim == 2 else np.arange(system.rewards.shape[1]) == policy[:, None]
+    weights = as_probabilities(policy, system.rewards.shape[1])
     terms = np.where(weights > 0, sweeper.q, 0) * weights
     sum_rounding = 2 * weights.shape[1] * ROUNDOFF * float(np.abs(terms).sum(1).max())
     return ValueEstimate(

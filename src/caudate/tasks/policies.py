@@ -41,8 +41,12 @@ def checked_policy(task: Task, policy: Any) -> np.ndarray:
 
 def policy_probabilities(task: Task, policy: Any) -> np.ndarray:
     """As `checked_policy`, but always (S, A)."""
-    checked = checked_policy(task, policy)
-    return checked if checked.ndim == 2 else (checked[:, None] == np.arange(task.n_actions)).astype(float)
+    return as_probabilities(checked_policy(task, policy), task.n_actions)
+
+
+def as_probabilities(policy: np.ndarray, n_actions: int) -> np.ndarray:
+    """A checked policy as (S, A) probabilities, even if it has an action for each state."""
+    return policy if policy.ndim == 2 else (policy[:, None] == np.arange(n_actions)).astype(float)
 
 
 def policy_function(policy: Any) -> PolicyFunction | None:
