@@ -12,6 +12,7 @@ from studies import delta_study
 
 import caudate as cd
 from caudate.fitting.estimators import population_draws
+from caudate.fitting.true_values import Truth
 
 SPLIT = {"alpha": "half"}
 
@@ -204,3 +205,12 @@ def test_the_manuals_example_finds_its_effect():
     exec(re.search(r"## Hierarchical models.*?```python\n(.*?)```", text, re.DOTALL)[1], made := {})
     found = statistic(made["fit"], "alpha[2-drug]", "mean less alpha[1-placebo]")
     assert 0 < found["low"] < 0.1 < found["high"]
+
+
+@pytest.mark.slow
+def test_subjects_drawn_from_a_fit_vary_as_much_as_it_reports():
+    """The reference is the fit's own table. Among identical subjects, the posterior of each SD reaches down to 0."""
+    fit, rng = cd.fit("delta", delta_study(np.full(20, 0.3), 3.0, 160), workers=1), np.random.default_rng(0)
+    drawn = pd.concat(Truth({}, fit=fit).draw(fit.likelihood, fit.space, 20, rng) for _ in range(300))
+    for name in fit.space.names:
+        assert drawn[name].std() == pytest.approx(statistic(fit, name, "sd")["estimate"], rel=0.06)

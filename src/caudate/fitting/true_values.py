@@ -34,7 +34,7 @@ class Truth(NamedTuple):
     ) -> pd.DataFrame:
         """A row for each subject. Stated distributions are joined by a Gaussian copula."""
         if self.fit and (population := self.fit.estimates.population):
-            values = population.draw_subjects(self.fit.estimates.theta.mean(axis=0), rng)
+            values = population.draw_subjects(population.posterior_mean(self.fit.estimates.theta), rng)
             return pd.DataFrame(values, columns=self.fit.space.names)[space.names]
         texts = [self.stated.get(each.name, self.stated.get(each.parameter)) for each in space.free_parameters]
         z = np.column_stack([ndtri(rng.random(n_subjects)) if each else rng.normal(size=n_subjects) for each in texts])

@@ -103,6 +103,12 @@ class Population:
         coefficients, roots = self.unpack(theta)
         return LatentPrior(self.design_matrix @ coefficients, roots[0])
 
+    def posterior_mean(self, theta: np.ndarray) -> np.ndarray:
+        """Of the rows of `theta`. SDs are averaged as they are: where one may be 0, its mean logarithm is far lower."""
+        mean = theta.mean(axis=0)
+        mean[self.log_sds] = np.log(np.exp(theta[:, self.log_sds]).mean(axis=0))
+        return mean
+
     def draw_subjects(self, theta: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The parameters of new subjects, of new animals if they are nested, with the same groups and covariates."""
         (coefficients, roots), n_free = self.unpack(theta), len(self.space.names)
