@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from caudate.data.transitions import early_lengths
 from caudate.experiment.signals.parameters import PRIORS, READOUT
 
 ONE, RESPONSE, RESIDUAL = 0, 1, 2
@@ -94,7 +95,8 @@ class SignalNoise:
 
     def early(self, fraction: float) -> "SignalNoise":
         """The same model, with only the first `fraction` of the trials observed."""
-        part, late = copy.copy(self), np.arange(len(self.observed)) >= math.ceil(len(self.observed) * fraction)
+        n_trials = len(self.observed)
+        part, late = copy.copy(self), np.arange(n_trials) >= early_lengths(np.array([0, n_trials]), fraction)
         part._observe(np.where(late[:, None], np.nan, self.observed))
         return part
 
