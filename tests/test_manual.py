@@ -22,40 +22,35 @@ def text(page):
     return PAGES[page].read_text(encoding="utf-8")
 
 
-def commands(page, pattern=r"^caudate .*"):
-    return [shlex.split(line)[1:] for line in re.findall(pattern, text(page), re.MULTILINE)]
+def commands(source):
+    return [shlex.split(line)[1:] for line in re.findall(r"^caudate .*", source, re.MULTILINE)]
 
 
-def commands_of_topics(page):
-    return commands(page, r"(?<=\| `)caudate [^`]*(?=` \| `test_)")
+def topics(containing=""):
+    rows = re.findall(r"(?<=\| `)caudate [^`]*(?=` \| `test_)", text("topics"))
+    return "\n".join(row for row in rows if re.search(containing, row))
+
+
+EXAMPLES = {page: text(page) for page in ["README", "simulating", "own-learner", "tasks", "brain"]} | {
+    "commands": text("commands").split("## Long studies")[0],
+    "fitting": text("fitting").split("## Comparing models")[1],
+    "playing": text("playing").split("## Hints")[1],
+    "topics": topics("ucb|car-rental|blackjack|double-q|--average"),
+}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(
-    "page",
-    [
-        "README",
-        "commands",
-        "simulating",
-        "topics",
-        "own-learner",
-        "comparing",
-        "solving",
-        "tasks",
-        "brain",
-        "cube",
-    ],
-)
+@pytest.mark.parametrize("page", EXAMPLES)
 def test_examples_run(page, cli):
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text(page), re.DOTALL)), {"__name__": "__main__"})
-    for words in commands(page):
+    exec("\n".join(re.findall(r"```python\n(.*?)```", EXAMPLES[page], re.DOTALL)), {"__name__": "__main__"})
+    for words in commands(EXAMPLES[page]):
         if "mice.csv" not in words:  # The reader's own file.
             assert cli.succeeds(*words).strip()
 
 
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_commands_parse_and_links_lead_somewhere(page):
-    for words in commands(page) + commands_of_topics(page):
+    for words in commands(text(page) + (topics() if page == "topics" else "")):
         command = build(list(COMMANDS))
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
@@ -87,7 +82,7 @@ def test_the_citation_has_this_version():
 def test_every_topic_names_a_test_that_exists():
     sources = "".join(path.read_text(encoding="utf-8") for path in (ROOT / "tests").rglob("test_*.py"))
     named = re.findall(r"`(test_\w+)`", text("topics"))
-    assert len(named) == len(commands_of_topics("topics")) > 30
+    assert len(named) == len(commands(topics())) > 30
     assert [name for name in named if f"def {name}(" not in sources] == []
 
 

@@ -204,7 +204,7 @@ def test_a_design_with_no_cue_is_drawn():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", ["conditioning", "conditioning-models", "recordings"])
+@pytest.mark.parametrize("page", ["conditioning", "recordings"])
 def test_the_manuals_examples_run(cli, page):
     text = (Path(__file__).parents[2] / "docs" / f"{page}.md").read_text(encoding="utf-8")
     exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.DOTALL)), {})

@@ -117,7 +117,7 @@ def test_an_evaluator_of_another_game_is_refused():
 
 
 def test_the_manuals_evaluator_takes_the_centre():
-    page = (Path(__file__).parents[2] / "docs" / "own-game.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "games.md").read_text(encoding="utf-8")
     names = {}
     exec(re.search(r"## Your own evaluator.*?```python\n(.*?)```", page, re.DOTALL)[1], names)
     assert names["player"].move("." * 9) == 4

@@ -8,7 +8,7 @@ import pytest
 from caudate import InputError
 from caudate.games import UNFINISHED, Game, load_game, self_play
 
-PAGE = (Path(__file__).parents[2] / "docs" / "own-game.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs" / "games.md").read_text(encoding="utf-8").split("## Your own game")[1]
 NIM, COMMANDS = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("python", "sh"))
 
 

@@ -79,7 +79,7 @@ def test_search_alone_plays_all_of_tic_tac_toe_perfectly():
 
 @pytest.mark.slow
 def test_the_manuals_nim_learns_perfect_play(torch, tmp_path):
-    page = (Path(__file__).parents[2] / "docs" / "own-game.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "games.md").read_text(encoding="utf-8").split("## Your own game")[1]
     (tmp_path / "nim.py").write_text(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], encoding="utf-8")
     game, out = cd.games.load_game(f"{tmp_path / 'nim.py'}:Nim"), tmp_path / "nim.safetensors"
     cd.games.self_play(game, preset="search", games=3000, workers=1, out=out)

@@ -129,7 +129,9 @@ def test_a_signal_is_fitted_with_a_file_that_workers_cannot_see(cluster, own_fil
 
 
 def test_own_game_travels_and_its_moves_come_back(cluster, cli):
-    code = re.search(r"```python\n(.*?)```", (DOCS / "own-game.md").read_text(encoding="utf-8"), re.S)[1]
+    code = re.search(r"## Your own game.*?```python\n(.*?)```", (DOCS / "games.md").read_text(encoding="utf-8"), re.S)[
+        1
+    ]
     helper = "from caudate.core.compile import rule\n@rule\ndef at_most(most, count): return min(most, count)\n"
     assert "count = min(" in code
     Path("game.py").write_text(helper + code.replace("count = min(", "count = at_most("))

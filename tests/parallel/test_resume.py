@@ -265,7 +265,7 @@ def test_the_record_holds_a_hash_of_the_users_files(cli, own_file):
 
 @pytest.mark.slow
 def test_the_manuals_examples(cli):
-    page = (Path(__file__).parents[2] / "docs" / "cluster.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8").split("## Resuming")[1]
     exec(re.search(r"```python\n(.*?)```", page, re.DOTALL)[1], {})
     assert list(Path("parts").glob("*.npz"))
     cli.succeeds(*shlex.split(re.search(r"^caudate (recover .*)", page, re.MULTILINE)[1].replace("5000", "5")))

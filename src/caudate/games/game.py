@@ -18,7 +18,7 @@ class Game:
     """A zero-sum game of alternate turns. A state is a few bytes, always seen by the player whose turn it is.
 
     A move is the state that it leads to. The three static methods are compiled; `read`, `write` and
-    `describe` convert positions and moves to and from text. docs/own-game.md has a whole game as an example.
+    `describe` convert positions and moves to and from text. docs/games.md has a whole game as an example.
     """
 
     name: str
