@@ -16,6 +16,8 @@ from caudate.tasks.rows import Rows
 
 # A pivot is kept above this fraction of its diagonal entry. Smaller ones make the iteration unstable.
 MIN_PIVOT = 0.2
+# The same while nothing has been dropped, when there is no iteration.
+MIN_EXACT_PIVOT = 1e-6
 # The fraction of the dropped entries that is moved to the diagonal (Axelsson and Lindskog 1986).
 RELAXATION = 0.7
 # About a tenth of a second's work, between checks for Ctrl-C.
@@ -39,7 +41,11 @@ class LinearSolver:
     ) -> bool:
         """Cut the error of `values` by the factor `reduction` in `steps` iterations, or leave them and return False."""
         lower, upper, work = self._lower, self._upper, self._work
-        if not (size := _factorise(system, policy, values, lower, upper, work)):
+        size, is_complete = _factorise(system, policy, values, lower, upper, work)
+        if not size:
+            return True
+        if is_complete:
+            _back_substitute(upper, work[1], values)
             return True
         rho = squared_norm = _initialise(work, size)
         goal, steps_per_call = reduction**2 * rho, 1 + ENTRIES_PER_CALL // (len(lower.target) + len(policy))
@@ -106,15 +112,16 @@ def _factorise(
     lower: Rows,
     upper: Rows,
     work: np.ndarray,
-) -> float:
+) -> tuple[float, bool]:
     """Split I - γP, each row divided by its pivot, into D - L - U, and pass the residual through (I - L)⁻¹.
 
     A row's `slack` is 1 minus its sum in U. Pivots are built from those, so that nothing is subtracted. Where a row
-    of U has one `sole` target, eliminating it there drops nothing. Returns the residual's largest magnitude.
+    of U has one `sole` target, eliminating it there drops nothing. Returns the residual's largest magnitude, and
+    whether the factorisation is complete.
     """
     diagonal, residual, slack, sole = work[0], work[1], work[2], work[3]
     n_states, n_actions = system.rewards.shape
-    below, above, size = np.uint64(0), np.uint64(0), 0.0
+    below, above, size, is_complete = np.uint64(0), np.uint64(0), 0.0, True
     for state in range(n_states):
         row, own = np.uint64(state * n_actions + policy[state]), np.uint64(state)
         first, last = system.start[row], system.start[row + ONE]
@@ -124,7 +131,9 @@ def _factorise(
             target, weight = system.target[entry], system.gamma * system.probability[entry]
             if target < own:
                 lower.target[below], lower.probability[below], below = target, weight, below + ONE
-                kept = slack[target] if sole[target] == state else RELAXATION * slack[target] + (1 - RELAXATION)
+                is_whole = (sole[target] == state) | (sole[target] == 0)
+                kept = slack[target] if is_whole else RELAXATION * slack[target] + (1 - RELAXATION)
+                is_complete &= is_whole
                 downwards, inherited = downwards + weight, inherited + weight * kept
                 carried += weight * residual[target]
             elif target == n_states:
@@ -134,14 +143,24 @@ def _factorise(
                 sole[state] = target if upwards == 0 or sole[state] == target else -1.0
                 upwards += weight
         entry_on_diagonal = leak + downwards + upwards
-        pivot = max(leak + inherited + upwards, MIN_PIVOT * entry_on_diagonal)
+        pivot = leak + inherited + upwards
+        is_complete &= pivot > MIN_EXACT_PIVOT * entry_on_diagonal
+        pivot = pivot if is_complete else max(pivot, MIN_PIVOT * entry_on_diagonal)
         scale = 1 / pivot
         _scale_row(lower, own, below, scale)
         _scale_row(upper, own, above, scale)
         diagonal[state], slack[state] = entry_on_diagonal * scale, (pivot - upwards) * scale
         residual[state] = (_residual(system, state, policy, values) + carried) * scale
         size = max(size, abs(residual[state]))
-    return size
+    return size, is_complete
+
+
+@kernel
+def _back_substitute(upper: Rows, residual: np.ndarray, values: np.ndarray) -> None:
+    """Add (I - U)⁻¹ residual to the values."""
+    for state in range(len(residual) - 1, -1, -1):
+        residual[np.uint64(state)] += expected(upper, state, residual)
+        values[np.uint64(state)] += residual[np.uint64(state)]
 
 
 @rule

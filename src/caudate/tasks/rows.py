@@ -60,19 +60,18 @@ def _copy_rows(given: Rows, available: np.ndarray, terminal: np.ndarray, has_rew
     n_states, n_actions = available.shape
     filled, first = 0, max(0, given.start[0])
     for state in range(n_states):
-        state_start, absorbing = filled, True
-        for action in range(n_actions):
-            row = state * n_actions + action
-            last = given.start[row + 1]
+        state_start, absorbing, is_terminal = filled, True, terminal[np.uint64(state)]
+        for row in range(np.uint64(state * n_actions), np.uint64((state + 1) * n_actions)):
+            last = given.start[row + np.uint64(1)]
             if not first <= last <= len(given.target):
-                return row
-            if available[state, action] and not terminal[state]:
+                return np.int64(row)
+            if available.flat[row] and not is_terminal:
                 end = _copy_row(given, first, last, n_states, rows, filled)
                 if end < 0:
-                    return row
-                absorbing = absorbing and not has_reward[state, action] and _only_self_loops(rows, filled, end, state)
+                    return np.int64(row)
+                absorbing = absorbing and not has_reward.flat[row] and _only_self_loops(rows, filled, end, state)
                 filled = end
-            rows.start[row + 1], first = filled, last
+            rows.start[row + np.uint64(1)], first = filled, last
         if absorbing:
             terminal[state], filled = True, state_start
             for action in range(n_actions):
@@ -83,18 +82,19 @@ def _copy_rows(given: Rows, available: np.ndarray, terminal: np.ndarray, has_rew
 @rule(reorder=True)
 def _copy_row(given: Rows, first: int, last: int, n_states: int, rows: Rows, filled: int) -> int:
     """Returns the new count of entries, or -1 for an invalid row."""
-    total, is_invalid, has_zeros = 0.0, False, False
+    total, least, furthest = 0.0, 1.0, np.uint64(0)
     for offset in range(np.uint64(last - first)):
         source, copy = np.uint64(first) + offset, np.uint64(filled) + offset
         target, probability = given.target[source], given.probability[source]
         rows.target[copy], rows.probability[copy] = target, probability
-        is_invalid |= (np.uint64(np.int64(target)) >= np.uint64(n_states)) | (probability < 0)
-        has_zeros |= probability == 0
+        furthest, least = max(furthest, np.uint64(np.int64(target))), probability if probability < least else least
         total += probability
-    if is_invalid or not abs(total - 1) <= SUM_TOLERANCE:
-        return -1
     end = filled + last - first
-    return _normalise_row(rows, filled, end, total) if has_zeros or abs(total - 1) > (last - first) * 2.0**-53 else end
+    if (furthest < np.uint64(n_states)) & (least > 0) & (abs(total - 1) <= (last - first) * 2.0**-53):
+        return end
+    if furthest >= np.uint64(n_states) or least < 0 or not abs(total - 1) <= SUM_TOLERANCE:
+        return -1
+    return _normalise_row(rows, filled, end, total)
 
 
 @rule
