@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import product
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from caudate.experiment.simulation.state import SimulationState
+from caudate.experiment.simulation.state import POINT, SimulationState
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,6 +23,7 @@ _RATIOS = {
     "prediction_error": ("delta", "steps"),
     "surprise": ("surprise", "steps"),
 }
+_BLOCK_SIZE = 2**15
 
 
 class RunValues(NamedTuple):
@@ -53,15 +55,20 @@ def measure(totals: Totals, name: str) -> RunValues:
     if name not in _RATIOS:
         return RunValues(np.square(totals["error"]) if name == "squared_error" else np.array(totals["error"]))
     total, count = _RATIOS[name]
-    ratio = RunValues.per_step(totals[total], np.array(totals[count], float))
+    ratio = RunValues.per_step(totals[total], np.asarray(totals[count], float))
     return RunValues(ratio.values) if count == "episodes" else ratio
 
 
 def measure_names(state: SimulationState) -> list[str]:
     """The measures that a simulation has."""
-    names = [name for name in _RATIOS if name != "optimal" or state.points["judged"].any()]
+    names = [name for name in _RATIOS if name != "optimal" or _is_judged(state)]
     errors = ["error", "squared_error"] if state.exact.shape[1:] == (1, 1) else ["error"]  # Of a single value.
     return names + errors * bool(state.compared_points.any())
+
+
+def _is_judged(state: SimulationState) -> bool:
+    judged = state.points["judged"]
+    return bool(judged[:1].any() or judged.any())  # The first run usually settles it.
 
 
 def mean_and_margin(samples: np.ndarray, weights: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -95,11 +102,29 @@ def mean_curves(
     n_points = len(state.point_ends)
     columns = {name: np.repeat(values[:: state.runs_each], n_points) for name, values in swept.items()}
     columns[clock] = np.tile(state.point_ends, len(state.solution_of))
-    usual = ((name, measure(state.points, name)) for name in measure_names(state))
-    for name, each in usual if measured is None else measured:
-        mean, margin = map(np.ravel, each.by_setting(state.runs_each))
+    if measured is None:
+        summaries = _summarise_measures(state)
+    else:
+        summaries = {name: each.by_setting(state.runs_each) for name, each in measured}
+    for name, summary in summaries.items():
+        mean, margin = map(np.ravel, summary)
         columns |= {name: mean, f"{name}_low": mean - margin, f"{name}_high": mean + margin}
     return pd.DataFrame(columns)
+
+
+def _summarise_measures(state: SimulationState) -> dict[str, Any]:
+    """Each measure's means and margins, by setting and point. They are found in blocks that fit the cache."""
+    by_setting = state.points.reshape(-1, state.runs_each, state.points.shape[1])
+    summaries = {name: np.empty((2, *by_setting.shape[::2])) for name in measure_names(state)}
+    width = min(max(1, _BLOCK_SIZE // state.runs_each), by_setting.shape[2])
+    height = max(1, _BLOCK_SIZE // (state.runs_each * width))
+    for row, column in product(range(0, len(by_setting), height), range(0, by_setting.shape[2], width)):
+        block = by_setting[row : row + height, :, column : column + width].view(np.uint8).copy().view(POINT)
+        # With the runs side by side in memory, sums over them use vector instructions.
+        totals = {name: np.array(block[name].mT, float, order="C").mT for name in POINT.names or ()}
+        for name, summary in summaries.items():
+            summary[:, row : row + height, column : column + width] = mean_and_margin(*measure(totals, name))
+    return summaries
 
 
 def run_curves(state: SimulationState, swept: Mapping[str, np.ndarray], clock: str) -> pd.DataFrame:
