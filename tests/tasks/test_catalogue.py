@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import caudate as cd
-from caudate.tasks.catalogue import TASKS, task_description, task_parameters
+from caudate.tasks.catalogue import TASKS, task_description, task_origin, task_parameters
 
 
 def test_the_t_maze_has_its_discounted_rewards_as_values():
@@ -59,7 +59,7 @@ def test_a_time_limit_leaves_the_given_task_as_it_was():
     task = cd.load_task("t-maze", left=3)
     limited = cd.load_task(task, time_limit=7)
     assert (task.time_limit, limited.time_limit) == (None, 7)
-    assert limited.origin == {"task": "t-maze", "left": 3, "time_limit": 7}
+    assert task_origin(limited) == {"task": "t-maze", "left": 3, "time_limit": 7}
 
 
 def test_a_file_may_give_a_class_an_instance_or_a_function(tmp_path):

@@ -18,7 +18,7 @@ from caudate.cli.options import (
     assignments,
     count_option,
 )
-from caudate.cli.output import note, reporting, show
+from caudate.cli.output import note, noting_checkpoint, reporting, show
 from caudate.core.files import user_path
 
 if TYPE_CHECKING:
@@ -80,14 +80,9 @@ def _trainer(method: str, description: str) -> Command:
 
 def _train(method: str, task: str, out: Path | None, as_json: bool, **options: Any) -> "Result":
     from caudate.deep.api import train_agent
-    from caudate.networks.training import checkpoint_of
 
-    try:
+    with noting_checkpoint(out and user_path(out).resolve()):
         training = train_agent(method, task, out=out, watch=note, **options)
-    except KeyboardInterrupt:
-        if out and (checkpoint := checkpoint_of(user_path(out).resolve())).exists():
-            note(f"The run so far is in {checkpoint}; the same command goes on from there.")
-        raise
     show(training, as_json)
     note(f"Saved: {out}" if out else "The agent was not saved; --out FOLDER keeps it, with a report.")
     return training

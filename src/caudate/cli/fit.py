@@ -107,7 +107,7 @@ def recover(
 
     names, files = _models_and_files(models, files)
     if not files and (given := [name for name, value in reading.items() if value]):
-        raise typer.BadParameter(f"--{given[0]} is for trial files, and none is given.")
+        raise typer.BadParameter(f"--{dashed(given[0])} is for trial files, and none is given.")
     if (task is None) != bool(files) or (task is None and task_settings):
         raise InputError("give either trial files or --task, as in: caudate recover delta --task reversal-bandit")
     design = read_files(files, reading) if task is None else chosen_task(task, task_settings)

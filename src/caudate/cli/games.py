@@ -17,7 +17,7 @@ from caudate.cli.options import (
     count_option,
     with_options,
 )
-from caudate.cli.output import note, reporting, show
+from caudate.cli.output import note, noting_checkpoint, reporting, show
 from caudate.cli.study import studying
 from caudate.core.errors import InputError
 from caudate.core.files import user_path
@@ -65,7 +65,6 @@ def train_game(
     from caudate.core.saving import check_folder
     from caudate.games.catalogue import load_game
     from caudate.games.training.api import self_play
-    from caudate.networks.training import checkpoint_of
 
     rules = load_game(game)
     out = user_path(out or f"{rules.name}.safetensors")
@@ -75,12 +74,8 @@ def train_game(
             raise InputError("--out must lie outside --report")
     budget: dict[str, Any] = {"games": games, "seconds": seconds, "workers": workers, "device": device}
     files: dict[str, Any] = {"out": out, "overwrite": overwrite, "start": start, "expert": expert}
-    try:
+    with noting_checkpoint(out):
         training = self_play(rules, preset=preset, params=assignments(params), seed=seed, watch=note, **budget, **files)
-    except KeyboardInterrupt:
-        if checkpoint_of(out).exists():
-            note(f"The run so far is in {checkpoint_of(out)}; the same command goes on from there.")
-        raise
     show(training, as_json)
     note(f"Saved the network: {out}")
     if report is not None:

@@ -78,16 +78,8 @@ def entries(name: str) -> dict[str, dict[str, Any]]:
         method = algorithm_class(spelt)
         found["networks"] = _entry(name, (method.__doc__ or "").partition("\n")[0], declared(method))
     if not found:
-        known = [
-            "learners",
-            "tasks",
-            "conditioning",
-            *LEARNERS,
-            *CONDITIONING_MODELS,
-            *OBSERVATIONS,
-            *TASKS,
-            *_NETWORK_METHODS,
-        ]
+        kinds = ("learners", "tasks", "conditioning", "observations")
+        known = [*kinds, *LEARNERS, *CONDITIONING_MODELS, *OBSERVATIONS, *TASKS, *_NETWORK_METHODS]
         raise unknown_name("name", name, known)
     return found
 

@@ -3,6 +3,8 @@
 import inspect
 import itertools
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -79,6 +81,19 @@ def _check_record_outside(record: Path | None, out: Path | None) -> None:
     """A record inside --out would leave that folder occupied when the result is saved."""
     if record and out and user_path(record).resolve().is_relative_to(user_path(out).resolve()):
         raise InputError("--record must lie outside --out")
+
+
+@contextmanager
+def noting_checkpoint(out: Path | None) -> Iterator[None]:
+    """If the training in this block is interrupted, say where it can go on from."""
+    from caudate.networks.training import checkpoint_of
+
+    try:
+        yield
+    except KeyboardInterrupt:
+        if out and (checkpoint := checkpoint_of(out)).exists():
+            note(f"The run so far is in {checkpoint}; the same command goes on from there.")
+        raise
 
 
 def show(result: "Result", as_json: bool = False) -> None:

@@ -97,7 +97,7 @@ def events_files(
     times, durations = event_times(trials, list(onset_columns.values()), duration, unit)
     names = dict.fromkeys(times, "outcome") if isinstance(onset, str) else {column: column for column in times}
     signals = {signal: table[signal].to_numpy(float) for signal in onset_columns}
-    answered = _answered(trials)
+    answered = trials.row_answered
 
     def write(rows: np.ndarray, path: Path) -> None:
         kinds = [(names[column], column, np.where(answered[rows], 1.0, np.nan)) for column in times]
@@ -123,7 +123,7 @@ def event_times(
         raise unknown_name("unit of time", unit, UNITS_IN_A_SECOND)
     if not onsets:
         raise InputError("name at least one column of onsets")
-    table, answered = trials.table, _answered(trials)
+    table, answered = trials.table, trials.row_answered
     times = {}
     for name in onsets:
         times[name] = seconds(table, table.column(name), unit)
@@ -156,10 +156,6 @@ def _check_same_rows(table: pd.DataFrame, trials: Trials, onsets: Iterable[str])
         raise InputError(f"{moved[0]!r} differs between the table and the trials; keep it and the rows' order")
 
 
-def _answered(trials: Trials) -> np.ndarray:
-    return np.bincount(trials.row_of, trials.answered) > 0
-
-
 def _centred(values: np.ndarray) -> np.ndarray:
     return values if np.isnan(values).all() else values - np.nanmean(values)
 
@@ -172,10 +168,8 @@ def _named_runs(trials: Trials, onsets: np.ndarray, task: str) -> dict[str, np.n
         numbers = [re.search(r"(?<![a-z])run[\s_-]?([0-9]+)", Path(name).name, re.IGNORECASE) for name in files]
         given["run"] = np.array([found[1] for found in numbers if found])[file] if all(numbers) else None
     inputs = [_bids_path(Path(name), task) for name in files]
-    order = trials.row_of[:: trials.n_stages]
-    by_subject = np.split(order, trials.transitions.bounds[1:-1] // trials.n_stages)
     named: dict[str, np.ndarray] = {}
-    for subject, rows in zip(_labels(trials.subjects), by_subject, strict=True):
+    for subject, rows in zip(_labels(trials.subjects), trials.rows_of_subject, strict=True):
         changes = (np.diff(pd.Series(onsets[rows]).ffill()) < 0) | (np.diff(file[rows]) != 0)
         for labels in (each[rows] for each in given.values() if each is not None and not all(inputs)):
             changes |= labels[1:] != labels[:-1]

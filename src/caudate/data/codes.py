@@ -8,7 +8,7 @@ import numpy as np
 from caudate.core.errors import InputError
 from caudate.core.files import name_order
 from caudate.core.words import TRUTHS
-from caudate.tables.cells import MISSING, folded, is_number, key, label
+from caudate.tables.cells import MISSING, as_number, folded, is_number, key, label
 from caudate.tables.table import Table
 
 _MAX_OPTIONS = 1000
@@ -47,7 +47,7 @@ def identity(name: str) -> str:
 def natural_order(name: str) -> tuple:
     """A sort key: numbers by size, then words, in which "s2" comes before "s10"."""
     if is_number(name):
-        return 0, float(name.replace(",", ".")), name
+        return 0, as_number(name), name
     return 1, name_order(name), name
 
 
@@ -125,13 +125,13 @@ def _listed_choices(
 def _may_be_a_miss(name: str, others: list[str], rewards: np.ndarray, best: float) -> bool:
     """Labs mark misses with -1, 99, 0 or a word. The last two are options if their reward varies, or is the best."""
     paid = rewards[~np.isnan(rewards)]
-    numbers = [float(other.replace(",", ".")) for other in others if is_number(other)]
+    numbers = [as_number(other) for other in others if is_number(other)]
     if not len(paid) or key(name) in _POSSIBLE_MISSES:
         return True
     never_pays = paid.min() == paid.max() < best
     if not is_number(name):
         return never_pays and len(numbers) == len(others)
-    code = float(name.replace(",", "."))
+    code = as_number(name)
     if code < 0:
         return min(numbers, default=0) >= 0 or code < min(numbers) - 2
     if re.fullmatch("9+", name) and code - 1 not in numbers:

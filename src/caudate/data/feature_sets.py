@@ -1,12 +1,12 @@
 """The features of each option, from cells that list them or from a column for each option and dimension."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
 
 from caudate.core.errors import InputError
 from caudate.data.codes import identity
+from caudate.tables.cells import LISTED_ITEM
 from caudate.tables.table import Table
 from caudate.tasks.columns import MAX_FEATURES
 
@@ -21,7 +21,7 @@ def feature_sets(table: Table, dimensions: Sequence[Sequence[str]]) -> np.ndarra
     for dimension, columns in enumerate(dimensions):
         for option, column in enumerate(columns):
             codes, cells = table.labels(column)
-            lists = [re.findall(r"[^\s,;|/()\[\]'\"]+", cell) if len(dimensions) == 1 else [cell] for cell in cells]
+            lists = [LISTED_ITEM.findall(cell) if len(dimensions) == 1 else [cell] for cell in cells]
             numbered = [{bits.setdefault((dimension, identity(name)), len(bits)) for name in each} for each in lists]
             if len(bits) > MAX_FEATURES:
                 raise InputError(f"{table.name}: with the column {column!r} there are over {MAX_FEATURES} features")

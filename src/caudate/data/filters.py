@@ -9,7 +9,7 @@ import numpy as np
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.words import TRUTHS
 from caudate.data.codes import matches
-from caudate.tables.cells import MISSING, is_number, key
+from caudate.tables.cells import MISSING, as_number, is_number, key
 from caudate.tables.table import Table
 
 _COMPARISONS = {"<=": operator.le, ">=": operator.ge, "<": operator.lt, ">": operator.gt}
@@ -59,7 +59,7 @@ def meets(table: Table, condition: str, option: str = "where") -> np.ndarray:
         raise InputError(f"{option}= takes one condition, such as {examples}, not {condition!r}")
     column, sign = table.column(parts[1].strip()), parts[2]
     if sign in _COMPARISONS:
-        return _COMPARISONS[sign](table.numbers(column), float(parts[3].replace(",", ".")))
+        return _COMPARISONS[sign](table.numbers(column), as_number(parts[3]))
     values = [value.strip().strip("'\"") for value in parts[3].split(",")]
     met = np.zeros(len(table), bool)
     for value in values:
@@ -73,4 +73,4 @@ def meets(table: Table, condition: str, option: str = "where") -> np.ndarray:
 
 
 def _equal(name: str, number: str) -> bool:
-    return is_number(name) and float(name.replace(",", ".")) == float(number)
+    return is_number(name) and as_number(name) == float(number)

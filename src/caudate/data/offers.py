@@ -12,7 +12,7 @@ from caudate.core.errors import InputError
 from caudate.data import codes
 from caudate.data.columns import ReadOptions
 from caudate.data.transitions import MISSED
-from caudate.tables.cells import key
+from caudate.tables.cells import LISTED_ITEM, key
 from caudate.tables.table import Table
 
 _SIDES = (("left", "l"), ("middle", "centre", "center", "m", "c"), ("right", "r"))
@@ -115,7 +115,7 @@ def _numbered_positions(answers: list[str], offers: Offers) -> list[str]:
 
 def _listed_offers(cell_of: np.ndarray, cells: list[str]) -> list[tuple[np.ndarray, list[str]]]:
     """Split lists such as "A, B", "A|B", "[1 2]" or "AB", into a column for each position."""
-    lists = [re.findall(r"[^\s,;|/()\[\]'\"]+", cell) for cell in cells]
+    lists = [LISTED_ITEM.findall(cell) for cell in cells]
     if all(len(each) == 1 for each in lists):
         lists = [re.split("[-_]", each) if re.search("[-_]", each) else list(each) for (each,) in lists]
     names = sorted({name for each in lists for name in each})

@@ -9,7 +9,7 @@ import numpy as np
 from caudate.core.errors import InputError
 from caudate.data import codes
 from caudate.data.columns import ReadOptions
-from caudate.tables.cells import is_number, key
+from caudate.tables.cells import as_number, is_number, key
 from caudate.tables.table import Table
 
 _LOSS = re.compile(r"(amount|points|money|trial)?(loss|losses|lose|lost|penalty|punishment|fine)(amount|amt|points)?")
@@ -22,7 +22,7 @@ _CHECKED_FOR_TOTALS = 10_000
 def amounts(table: Table, column: str, missed: Sequence[str]) -> np.ndarray:
     """A column of amounts, with NaN for those codes of `missed` that are no amount: -1 may be a loss as well."""
     values = codes.amounts(table, column, missed)
-    for code in (float(each.replace(",", ".")) for each in missed if is_number(each)):
+    for code in (as_number(each) for each in missed if is_number(each)):
         if (found := values == code).any() and _stands_apart(code, values, 0 if _is_nines(code) else 3):
             values = np.where(found, np.nan, values)
     return values

@@ -1,7 +1,7 @@
 """`read_signal`: a dopamine recording, from a table with one value or a whole trace for each trial."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,7 @@ from caudate.data.order import learning_order
 from caudate.data.rewards import missing_codes
 from caudate.data.subjects import covariate, rows_by_subject, subject_codes
 from caudate.tables.cells import key, label
+from caudate.tables.names import as_names
 from caudate.tables.table import Table, read_table
 from caudate.tables.times import seconds
 from caudate.tasks.designs.design import ONLY_GROUP, Design, Phase, RecordedPhase, Timing, TrialType, checked_timing
@@ -133,7 +134,7 @@ def read_signal(
     settings: dict[str, Any] = {"signal": signal, "trial_type": trial_type}
     types = None if types is None else check_mapping("types", types)
     settings["types"] = types and {str(value): text for value, text in types.items()}
-    nuisance = [nuisance] if isinstance(nuisance, str) or not isinstance(nuisance, Iterable) else list(nuisance)
+    nuisance = as_names(nuisance)
     settings |= {
         "subject": subject,
         "session": session,
@@ -178,17 +179,15 @@ def read_signal(
     sessions = {name: session_bounds(table, settings["session"], own, onsets) for name, own in rows.items()}
     for name, own in rows.items():
         check_not_flat(table, values, np.split(own, sessions[name][1:-1]))
-    if table.find(signal) in [table.column(str(name)) for name in nuisance]:
+    if table.find(signal) in [table.column(name) for name in nuisance]:
         raise InputError(f"{table.name}: {signal!r} is the signal, so it cannot be a nuisance column too")
-    regressors = [
-        nuisance_regressors(table, table.column(str(name)), ~np.isnan(values).all(axis=1)) for name in nuisance
-    ]
+    regressors = [nuisance_regressors(table, table.column(name), ~np.isnan(values).all(axis=1)) for name in nuisance]
     columns, design = np.hstack([np.zeros((len(table), 0)), *regressors]), Design(groups, checked)
     return RecordedSignal(table, design, rows, values, times, at, sessions, columns, {"source": table.name, **settings})
 
 
 def _subject_column(table: Table, given: str | None) -> str | None:
-    """Pooled, several animals would pass for one that goes on learning."""
+    """The column of subjects, found by its name if not given, since pooled animals would pass for one."""
     if given:
         return None if given.casefold() == "none" and not table.find(given) else table.column(given)
     if found := table.find("subject"):

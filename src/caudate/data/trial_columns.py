@@ -19,7 +19,7 @@ from caudate.data.columns import named_column
 from caudate.data.feature_sets import feature_sets
 from caudate.data.offers import values_by_option
 from caudate.learners.regressors import CentredColumn
-from caudate.tables.cells import is_number, key
+from caudate.tables.cells import as_number, is_number, key
 from caudate.tables.table import Table
 from caudate.tables.times import units_per_second
 from caudate.tasks.columns import FeatureSet, Loss
@@ -172,7 +172,7 @@ def _check_for_codes(trials: Trials, sources: list[str]) -> None:
     """Ask about numbers such as -999. A column of two values, such as stakes of 1 and 99, has no code."""
     if "none" in trials.settings.get("missed", ()):
         return
-    answered = np.bincount(trials.row_of, trials.answered, len(trials)) > 0
+    answered = trials.row_answered
     for column in sources:
         values = np.where(answered, _numbers(trials, column), np.nan)
         if len(pd.unique(values[~np.isnan(values)])) > 2:
@@ -255,7 +255,7 @@ def units_in_a_second(trials: Trials, column: str) -> float:
 
 
 def _in_seconds(trials: Trials, times: np.ndarray, sources: list[str]) -> np.ndarray:
-    codes = [float(code.replace(",", ".")) for code in trials.settings.get("missed", ()) if is_number(code)]
+    codes = [as_number(code) for code in trials.settings.get("missed", ()) if is_number(code)]
     # Experiments' software writes 0 for a time that it did not record, as on a no-go trial.
     times = np.where((times == 0) | (times < 0) & np.isin(times, codes), np.nan, times)
     _refuse(trials, times < 0, sources, "is a negative time; empty the cell, or if it is a code give it with missed=")

@@ -40,8 +40,7 @@ def subject_signals(trials: Trials, values: np.ndarray, nuisance: Sequence[str])
     table, recorded, session, found = trials.table, ~np.isnan(values), session_column(trials), {}
     regressors = [nuisance_regressors(table, table.column(name), recorded) for name in nuisance]
     columns = np.hstack([np.zeros((len(table), 0)), *regressors])
-    in_order = np.split(trials.row_of[:: trials.n_stages], trials.transitions.bounds[1:-1] // trials.n_stages)
-    for subject, own in enumerate(in_order):
+    for subject, own in enumerate(trials.rows_of_subject):
         sessions = np.split(own, session_bounds(table, session, own, np.zeros(len(table)))[1:-1])
         if sessions := [rows for rows in sessions if recorded[rows].any()]:
             rows, bounds = np.concatenate(sessions), np.cumsum([0, *map(len, sessions)])

@@ -99,6 +99,21 @@ class Trials:
         """Whether each transition has a choice."""
         return self.transitions.rows["action"] >= 0
 
+    @property
+    def row_answered(self) -> np.ndarray:
+        """Whether each row has a choice."""
+        return np.bincount(self.row_of, self.answered, len(self)) > 0
+
+    @property
+    def transitions_of_row(self) -> np.ndarray:
+        """(rows, stages): the positions of each row's transitions."""
+        return np.argsort(self.row_of, kind="stable").reshape(len(self), -1)
+
+    @property
+    def rows_of_subject(self) -> list[np.ndarray]:
+        """Each subject's rows, in the order in which they are learned."""
+        return np.split(self.row_of[:: self.n_stages], self.transitions.bounds[1:-1] // self.n_stages)
+
     @cached_property
     def n_choices(self) -> np.ndarray:
         """Each subject's free choices."""
@@ -126,9 +141,7 @@ class Trials:
         """Each row's level of a condition, and the sorted levels. A miss without one gets the first."""
         column = self.table.column(column)
         codes, names = ordered_labels(self.table, column)
-        needed = np.zeros(len(self), bool)
-        needed[self.row_of[self.answered]] = True
-        self.table.refuse((codes < 0) & needed, column, "names no condition")
+        self.table.refuse((codes < 0) & self.row_answered, column, "names no condition")
         return codes.clip(0), names
 
     def per_subject(self, column: str) -> pd.Series:

@@ -28,12 +28,7 @@ def learning_curves(trials: Trials) -> pd.DataFrame:
     """
     table = _choices_and_rewards(trials)
     presentation = table.groupby(["block", "state"]).cumcount()
-    n_trials = np.bincount(presentation)
-    length = np.count_nonzero(4 * n_trials >= n_trials[0])  # The tail would show only a few subjects.
-    bin_width = -(-length // _MAX_POINTS)
-    table = table.assign(trial=presentation // bin_width * bin_width + (bin_width + 1) / 2)[
-        (presentation < length) & (table["choice"] >= 0)
-    ]
+    table = binned_by_presentation(table, presentation, _MAX_POINTS).query("choice >= 0")
     measures = {} if isinstance(trials, PredictedTrials) else {"reward": table["reward"]}
     if trials.n_stages == 1 and trials.n_states == 1 and trials.n_actions <= _MAX_LINES:
         shown = range(trials.n_actions == 2, trials.n_actions)
@@ -46,6 +41,14 @@ def learning_curves(trials: Trials) -> pd.DataFrame:
     if not curves:
         return pd.DataFrame(columns=["measure", "trial", "mean", "error"])
     return pd.concat(curves, names=["measure"]).reset_index()
+
+
+def binned_by_presentation(table: pd.DataFrame, presentation: pd.Series, max_bins: int) -> pd.DataFrame:
+    """Add `trial`, the middle of each row's bin. Presentations that under a quarter of the blocks reach are dropped."""
+    n_trials = np.bincount(presentation)
+    length = np.count_nonzero(4 * n_trials >= n_trials[0])
+    width = -(-length // max_bins)
+    return table.assign(trial=presentation // width * width + (width + 1) / 2)[presentation < length]
 
 
 def stay_probabilities(trials: Trials, threshold: float) -> pd.DataFrame:
@@ -68,7 +71,7 @@ def stay_probabilities(trials: Trials, threshold: float) -> pd.DataFrame:
 
 
 def mean_reward(trials: Trials) -> float:
-    """Over the answered trials. It serves as the threshold between high and low rewards."""
+    """The mean over the answered trials, which serves as the threshold between high and low rewards."""
     return float(_choices_and_rewards(trials).query("action >= 0")["reward"].mean())
 
 

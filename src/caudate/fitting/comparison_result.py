@@ -39,7 +39,7 @@ class Comparison(Result):
 
     @cached_property
     def selection(self) -> RandomEffectsSelection | None:
-        """Among the learners, if there are several."""
+        """Random-effects selection among the learners, if there are several."""
         evidence = [self.criteria[name]["log_evidence"] for name in self.fits]
         return random_effects_selection(np.column_stack(evidence)) if len(evidence) > 1 else None
 

@@ -7,7 +7,7 @@ from caudate.core.fields import ObservedColumn
 from caudate.data.trial_columns import column_values
 from caudate.data.trials import Trials
 from caudate.experiment.replay.starts import block_numbers
-from caudate.fitting.behaviour import PredictedTrials
+from caudate.fitting.behaviour import PredictedTrials, binned_by_presentation
 
 QUANTILES = (0.1, 0.3, 0.5, 0.7, 0.9)
 _MIN_VALUES, _MAX_BINS = 5, 10
@@ -34,11 +34,7 @@ def quantiles_over_learning(trials: Trials, column: str) -> pd.DataFrame:
     """The lowest, middle and highest of the quantiles, over all subjects, by the presentation of the stimulus."""
     rows, table = trials.transitions.rows, _values(trials, column)
     presentation = table.groupby([block_numbers(trials.transitions), rows["state"] * (trials.n_stages == 1)]).cumcount()
-    presentation //= trials.n_stages
-    n_trials = np.bincount(presentation)
-    length = np.count_nonzero(4 * n_trials >= n_trials[0])  # The tail would show only a few subjects.
-    width = -(-length // _MAX_BINS)
-    table = table.assign(trial=presentation // width * width + (width + 1) / 2)[presentation < length]
+    table = binned_by_presentation(table, presentation // trials.n_stages, _MAX_BINS)
     each = table.groupby("trial")["value"].quantile(np.array(QUANTILES[::2]))
     return each.rename_axis(["trial", "quantile"]).rename("mean").dropna().reset_index()
 

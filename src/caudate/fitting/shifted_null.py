@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caudate.core.words import counted
-from caudate.experiment.signals.noise import SignalNoise, slow_terms
+from caudate.experiment.signals.noise import SignalNoise, filled, slow_terms
 from caudate.experiment.signals.parameters import READOUT
 from caudate.fitting.likelihoods.readout import Points, Readout
 from caudate.fitting.likelihoods.signals import SignalLikelihood
@@ -124,7 +124,7 @@ def _statistics(
         terms = np.vstack([nuisance, rewards[rewards[:, rows].any(axis=1)][:, rows]])
         if len(rows) < len(terms) + _MIN_RESIDUAL_TRIALS:
             continue
-        signal, varying = _filled(noise.observed[rows].T), _residuals(reward[..., rows], _basis(nuisance))
+        signal, varying = filled(noise.observed[rows]).T, _residuals(reward[..., rows], _basis(nuisance))
         signal = signal - signal.mean(axis=1, keepdims=True)  # Or a large offset would make the rest seem negligible.
         reward_products += np.vdot(varying, signal)
         reward_squares += np.vdot(varying, varying)
@@ -142,12 +142,6 @@ def _statistics(
     log_ratios = weights * products - weights**2 * squares / 2
     largest = log_ratios.max(axis=(0, 1))
     return largest + np.log(np.exp(log_ratios - largest).mean(axis=(0, 1)))
-
-
-def _filled(signal: np.ndarray) -> np.ndarray:
-    """A trace's missing samples take the mean of that moment's over the trials, which is evidence for nothing."""
-    means = np.nansum(signal, axis=1, keepdims=True) / np.maximum((~np.isnan(signal)).sum(axis=1, keepdims=True), 1)
-    return np.where(np.isnan(signal), means, signal)
 
 
 def _whitened(signal: np.ndarray, regressors: np.ndarray, terms: np.ndarray) -> tuple[np.ndarray, ...]:

@@ -11,8 +11,7 @@ from caudate.data.signals import RecordedSignal
 from caudate.experiment.signals.parameters import INSTRUMENT
 from caudate.fitting.estimators.point import default_starts, maximise
 from caudate.fitting.parameters.formula import ModelFormula
-from caudate.fitting.parameters.space import build_space
-from caudate.fitting.true_values import Truth
+from caudate.fitting.true_values import Truth, space_of_true_values
 
 
 class RecordingDesign:
@@ -34,9 +33,7 @@ class RecordingSimulator:
 
     def __init__(self, formula: ModelFormula, design: RecordingDesign) -> None:
         self.likelihood = formula.likelihood(design.recording)
-        free = [name for name in formula.named if name not in formula.options.params]
-        options = formula.options_for(self.likelihood)._replace(free=free, priors={})
-        self.space = build_space(self.likelihood, options, flat_priors=False)[0]
+        self.space = space_of_true_values(formula, self.likelihood)
         n_starts = default_starts(self.likelihood, self.space)
         self.fitted = maximise(self.likelihood, self.space, n_starts, design.workers).points
 

@@ -16,8 +16,7 @@ from caudate.experiment.replay.simulate_trials import can_simulate, predict_choi
 from caudate.experiment.simulation.api import simulate
 from caudate.fitting.likelihoods.choices import differentiable_choice_rule
 from caudate.fitting.parameters.formula import ModelFormula
-from caudate.fitting.parameters.space import build_space
-from caudate.fitting.true_values import Truth
+from caudate.fitting.true_values import Truth, space_of_true_values
 from caudate.learners.catalogue import load_learner
 from caudate.learners.composition import assemble
 from caudate.tasks.catalogue import load_task, task_origin
@@ -70,9 +69,7 @@ class SubjectSimulator:
                 f"other choices cannot be simulated on these data, as {doubt}"
                 + f"; {advice}" * (doubt == self.likelihood.payoffs.doubt)
             )
-        free = [name for name in formula.named if name not in formula.options.params]
-        options = formula.options_for(self.likelihood)._replace(free=free, priors={})
-        self.space = build_space(self.likelihood, options, flat_priors=False)[0]
+        self.space = space_of_true_values(formula, self.likelihood)
 
     def simulate(self, truth: Truth, rng: np.random.Generator) -> tuple[pd.DataFrame, Trials]:
         """Returns one repeat's true parameters, with a row for each subject, and those subjects' trials."""

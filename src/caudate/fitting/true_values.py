@@ -1,7 +1,7 @@
 """The true parameters of a recovery's subjects: from stated distributions, or from a fitted population."""
 
 from collections.abc import Collection, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -10,9 +10,10 @@ from scipy.special import ndtr, ndtri
 from caudate.core.checks import check_number
 from caudate.core.errors import InputError
 from caudate.fitting.likelihoods.base import Likelihood
+from caudate.fitting.parameters.formula import ModelFormula
 from caudate.fitting.parameters.latent_priors import FixedPrior
 from caudate.fitting.parameters.priors import link, log_density_of_latent, parse_prior
-from caudate.fitting.parameters.space import ParameterSpace, check_within_range, default_fractions
+from caudate.fitting.parameters.space import ParameterSpace, build_space, check_within_range, default_fractions
 from caudate.fitting.result import Fit
 
 _RELATIVE_SD = 0.6
@@ -66,6 +67,12 @@ class Truth(NamedTuple):
         if np.linalg.eigvalsh(correlations).min() < 1e-6:
             raise InputError("no population can have all the correlations in truth= at once; weaken some of them")
         return np.linalg.cholesky(correlations)
+
+
+def space_of_true_values(formula: ModelFormula, likelihood: Any) -> ParameterSpace:
+    """The space of a fit by this formula, but with the default priors, which set the spread of the true values."""
+    options = formula.options_for(likelihood)._replace(free=formula.freed, priors={})
+    return build_space(likelihood, options, flat_priors=False)[0]
 
 
 def names_in(key: str) -> list[str]:

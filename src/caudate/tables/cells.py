@@ -9,11 +9,18 @@ MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "no
 NUMBER = r"^[+-]?([0-9]+[.,]?[0-9]*|[.,][0-9]+)([eE][+-]?[0-9]+)?$"
 GROUPED = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"
 """1,234 and 1.234: the mark may be a decimal mark or a thousands separator."""
+LISTED_ITEM = re.compile(r"[^\s,;|/()\[\]'\"]+")
+"""One of the items that a cell lists, as in "A, B", "A|B" or "[1 2]"."""
 _WHOLE = re.compile(r"(-?[0-9]+)[.,]0{1,2}")
 
 
 def is_number(cell: str) -> bool:
     return re.match(NUMBER, cell.strip()) is not None
+
+
+def as_number(cell: str) -> float:
+    """A cell for which `is_number` holds. A comma is its decimal mark."""
+    return float(cell.replace(",", "."))
 
 
 def key(name: object) -> str:

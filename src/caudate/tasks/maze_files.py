@@ -8,7 +8,7 @@ from typing import Any
 from caudate.core.checks import check_number
 from caudate.core.errors import InputError, unknown_name
 from caudate.core.fields import declared_name, settable
-from caudate.tables.cells import GROUPED, is_number
+from caudate.tables.cells import GROUPED, as_number, is_number
 from caudate.tasks.builtin.mazes import DEFAULT_LEGEND, EFFECTS, Maze, SpecialCell
 from caudate.tasks.mdp import MDP
 
@@ -60,7 +60,7 @@ def _number(name: str, text: str) -> float:
     plain = text.replace("−", "-")
     if not is_number(plain) or ("," in plain and re.match(GROUPED, plain)):
         raise InputError(f"{name} must be a plain number, such as -0.5, not {text!r}")
-    return check_number(name, float(plain.replace(",", ".")))
+    return check_number(name, as_number(plain))
 
 
 def _rows(path: Path, lines: dict[int, str], symbols: set[str]) -> list[str]:

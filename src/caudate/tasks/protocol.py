@@ -51,11 +51,9 @@ class Task(Declared):
         vars(self).update(checked_settings(type(self), params))
 
     def __getattr__(self, attribute: str) -> Any:
-        """Defaults for `name`, `origin`, `state_names` and `action_names`, which subclasses may assign to."""
+        """Defaults for `name`, `state_names` and `action_names`, which subclasses may assign to."""
         if attribute == "name":
             return title(type(self))
-        if attribute == "origin" and "_loaded_from" in vars(self):
-            return self._loaded_from
         if attribute in ("state_names", "action_names"):
             return _numbered(self.n_states if attribute == "state_names" else self.n_actions)
         raise AttributeError(f"{type(self).__name__!r} object has no attribute {attribute!r}")

@@ -16,8 +16,9 @@ from caudate.data.traces.correction import MIN_SAMPLES, binned, check_not_flat, 
 from caudate.data.traces.events import joined, read_events, synchronised
 from caudate.data.traces.formats import pyphotometry_channels, table_channels
 from caudate.data.traces.nwb import nwb_channels
-from caudate.data.traces.trace import Channels, Trace, named, names
+from caudate.data.traces.trace import Channels, Trace
 from caudate.tables.cells import key
+from caudate.tables.names import as_names, named
 
 _MAX_RATE = 200
 """Samples a second. A dopamine sensor is far slower, so a faster trace is averaged down."""
@@ -66,7 +67,7 @@ def read_trace(
         >>> cd.read_trace(light, {"tone": [10, 30, 50]}, rate=50)
         the DataFrame: 3,000 samples at 50 Hz, in % ΔF/F; events: 3 tone
     """
-    pulses, sync = names(pulses), {str(name): str(event) for name, event in check_mapping("sync", sync).items()}
+    pulses, sync = as_names(pulses), {str(name): str(event) for name, event in check_mapping("sync", sync).items()}
     settings: dict[str, Any] = {"signal": signal, "control": control, "time": time, "rate": rate, "pulses": pulses}
     settings |= {"sync": sync, "start": start, "stop": stop, "max_gap": max_gap, "correct": correct}
     settings |= {"low_pass": low_pass, "events": str(events) if isinstance(events, str | os.PathLike) else None}

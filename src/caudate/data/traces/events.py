@@ -10,8 +10,8 @@ import pandas as pd
 from caudate.core.errors import InputError
 from caudate.core.files import check_readable, user_path
 from caudate.data.columns import is_like_a_subject
-from caudate.data.traces.trace import named
 from caudate.tables.cells import key
+from caudate.tables.names import named
 from caudate.tables.table import Table, read_table
 from caudate.tables.times import seconds, with_unit
 

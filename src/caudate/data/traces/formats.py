@@ -12,7 +12,8 @@ from caudate.core.checks import check_number
 from caudate.core.errors import InputError
 from caudate.core.files import check_readable
 from caudate.data.traces.events import MILLISECONDS, SECONDS, joined, pulse_events
-from caudate.data.traces.trace import Channels, named
+from caudate.data.traces.trace import Channels
+from caudate.tables.names import named
 from caudate.tables.table import read_table
 from caudate.tables.times import seconds
 

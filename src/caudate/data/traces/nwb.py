@@ -14,7 +14,8 @@ from caudate.core.errors import InputError, user_code_error
 from caudate.core.extras import import_extra
 from caudate.core.files import check_readable
 from caudate.data.traces.events import joined, listed_events, table_events
-from caudate.data.traces.trace import Channels, named
+from caudate.data.traces.trace import Channels
+from caudate.tables.names import named
 from caudate.tables.table import read_table
 
 

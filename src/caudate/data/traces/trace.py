@@ -1,15 +1,14 @@
 """`Trace`, and the `Channels` that a file's reader hands over to make one."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from caudate.core.errors import unknown_name
 from caudate.core.words import counted
-from caudate.tables.cells import key
+from caudate.tables.names import named
 
 
 class Channels(NamedTuple):
@@ -59,17 +58,3 @@ class Trace:
     def event(self, name: str) -> str:
         """An event's name as the table spells it."""
         return named("event", name, self.events["event"].unique())
-
-
-def named(kind: str, name: str, known: Any) -> str:
-    """The one of `known` that `name` stands for, whatever its letter case and spacing."""
-    found = [each for each in known if each == name] or [each for each in known if key(each) == key(name)]
-    if not found:
-        raise unknown_name(kind, name, known)
-    return found[0]
-
-
-def names(given: str | Iterable[str] | None) -> list[str]:
-    """None, one name or several, as a list."""
-    several = isinstance(given, Iterable) and not isinstance(given, str)
-    return [] if given is None else [str(each) for each in (given if several else [given])]

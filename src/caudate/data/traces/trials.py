@@ -8,8 +8,9 @@ import pandas as pd
 
 from caudate.core.checks import check_memory, check_number
 from caudate.core.errors import InputError
-from caudate.data.traces.trace import Trace, names
+from caudate.data.traces.trace import Trace
 from caudate.tables.cells import key
+from caudate.tables.names import as_names
 
 _MAX_DELAY = 10.0
 _MIN_LATE, _SAME_DELAY = 5, 0.05
@@ -69,7 +70,7 @@ def find_trials(
     Where a cue brings no reward, `delay` is the median of its others, or else of all cues', or else NaN.
     """
     events, longest = trace.events, _MAX_DELAY if max_delay is None else check_number("max_delay", max_delay, 0)
-    is_cue, is_reward = (events["event"].isin(map(trace.event, names(each))).to_numpy() for each in (cues, rewards))
+    is_cue, is_reward = (events["event"].isin(map(trace.event, as_names(each))).to_numpy() for each in (cues, rewards))
     if not (is_cue | is_reward).any():
         raise InputError(f"trials need cues= or rewards=, from among: {', '.join(events['event'].unique())}")
     if (is_cue & is_reward).any():

@@ -53,7 +53,7 @@ def filtered(noise: SignalNoise, response: np.ndarray, offset: np.ndarray, value
 def _next_session(
     mean: np.ndarray, covariance: np.ndarray, centred: np.ndarray, n_left: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients start afresh, but the sessions that are left share the task of bringing each sum back to 0."""
+    """The prior of the next session: new coefficients, given that those of the `n_left` bring each sum to 0."""
     n_terms = len(mean) - len(centred)
     sums, carried, fresh = np.arange(n_terms, len(mean)), np.zeros_like(covariance), np.eye(len(mean), n_terms)
     carried[centred, sums], carried[sums, sums] = -1 / n_left, 1 - 1 / n_left

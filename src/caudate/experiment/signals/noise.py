@@ -59,6 +59,12 @@ def slow_terms(n_trials: int) -> np.ndarray:
     return terms - terms.mean(axis=1, keepdims=True)
 
 
+def filled(signal: np.ndarray) -> np.ndarray:
+    """(trials, samples), where a missing sample takes the mean of that moment's over the trials."""
+    present = ~np.isnan(signal)
+    return np.where(present, signal, np.nansum(signal, axis=0) / np.maximum(present.sum(axis=0), 1))
+
+
 class SignalNoise:
     """One subject's signal, as a distribution around a model's response.
 
@@ -102,11 +108,6 @@ class SignalNoise:
 
     def sessions(self) -> list[slice]:
         return [slice(*pair) for pair in itertools.pairwise(self.bounds)]
-
-    def filled(self) -> np.ndarray:
-        """The signal, where a missing sample takes the mean of that moment's over the trials."""
-        present = ~np.isnan(self.observed)
-        return np.where(present, self.observed, np.nansum(self.observed, axis=0) / np.maximum(present.sum(axis=0), 1))
 
     def baseline_and_gain(self, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each trial's baseline, and its factor on the response, from (sessions, regressors) coefficients."""

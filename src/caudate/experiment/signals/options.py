@@ -9,6 +9,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 from caudate.core.errors import InputError
+from caudate.tables.names import as_names
 
 
 class SignalOptions(NamedTuple):
@@ -34,8 +35,7 @@ def signal_options(signals: Any, nuisance: str | Iterable[str] | None) -> Signal
     quantities = {
         str(column).strip(): str(each).strip() for column, each in dict({} if signals is None else signals).items()
     }
-    columns = nuisance if isinstance(nuisance, Iterable) and not isinstance(nuisance, str) else [nuisance]
-    nuisance = tuple(dict.fromkeys(str(each) for each in columns if each is not None))
+    nuisance = tuple(dict.fromkeys(as_names(nuisance)))
     if nuisance and not quantities:
         raise InputError("nuisance= adjusts a recorded signal, so it needs signals=")
     return SignalOptions(quantities, nuisance) if quantities else None

@@ -1,6 +1,6 @@
 """The parameters that lie between a learner's quantity and a recorded signal."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +50,13 @@ def noise_parameters(sd: float, *, traces: bool, sessions: bool) -> dict[str, Pa
         "session_offset": Parameter(1.0, 0, meaning="SD of offsets, in SDs of the signal", free=False, usual=(0, 3)),
         "session_gain": Parameter(0.5, 0, meaning="SD of gains, as a share of the gain", free=False, usual=(0, 2)),
     }  # fmt: skip
+
+
+def free_session_priors(parameters: Mapping[str, Parameter], split: Mapping[str, str]) -> None:
+    """Fit the SD between sessions of a gain or an offset that is split, since conditions may differ by session."""
+    for name in split.keys() & {"gain", "offset"}:
+        if f"session_{name}" in parameters:
+            parameters[f"session_{name}"].free = True
 
 
 def weighed_errors(errors: np.ndarray, rewards: np.ndarray, expectation_gain: Any, dip_gain: Any) -> np.ndarray:

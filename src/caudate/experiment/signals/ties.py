@@ -61,7 +61,7 @@ class TiedSignal:
 def tie_signals(cls: Any, trials: Trials, options: SignalOptions, *, drawn: bool = False) -> list[TiedSignal]:
     """Signals that are to be `drawn` need not be in the trials yet."""
     table, signals = trials.table, list[TiedSignal]()
-    steps = np.argsort(trials.row_of, kind="stable").reshape(len(trials), -1)
+    steps = trials.transitions_of_row
     for given, title in options.quantities.items():
         column = table.find(given) or given if drawn else table.column(given)
         _check_column(cls, trials, options, signal_name(given), column, signals)

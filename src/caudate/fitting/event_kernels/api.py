@@ -9,13 +9,14 @@ import pandas as pd
 
 from caudate.core.checks import check_mapping, check_number
 from caudate.core.errors import InputError
-from caudate.data.traces.trace import Trace, names
+from caudate.data.traces.trace import Trace
 from caudate.data.traces.trials import cut_trials, find_trials
 from caudate.fitting.event_kernels.design import N_FOLDS, DesignMatrix, Regressor, spline_basis
 from caudate.fitting.event_kernels.result import EventKernels
 from caudate.fitting.event_kernels.ridge import cross_validate
 from caudate.fitting.event_kernels.terms import build_terms, inseparable, windows, with_model, with_omissions
 from caudate.learners.catalogue import learner_name, load_learner
+from caudate.tables.names import as_names
 
 Names = str | Sequence[str]
 _MAX_LAGS, _MAX_TERMS = 4000, 40
@@ -71,8 +72,10 @@ def fit_kernels(
     longest = _MAX_LAGS / trace.rate
     before, after = check_number("before", before, 0, longest), check_number("after", after, 0, longest - before)
     resolution, ridge = check_number("resolution", resolution, 0), ridge and check_number("ridge", ridge, 0)
-    cues, rewards, only, params = names(cues), names(rewards), names(only), check_mapping("params", params)
-    asked = {trace.event(event): names(columns) for event, columns in check_mapping("modulators", modulators).items()}
+    cues, rewards, only, params = as_names(cues), as_names(rewards), as_names(only), check_mapping("params", params)
+    asked = {
+        trace.event(event): as_names(columns) for event, columns in check_mapping("modulators", modulators).items()
+    }
     if (model is not None and not rewards) or (params and model is None):
         raise InputError("params= needs a model, and a model needs to know which events are cues= and rewards=")
     if only:

@@ -9,9 +9,10 @@ import pandas as pd
 
 from caudate.core.errors import InputError
 from caudate.data.signals import read_signal
-from caudate.data.traces.trace import Trace, named
+from caudate.data.traces.trace import Trace
 from caudate.data.traces.trials import event_numbers
 from caudate.experiment.conditioning.api import condition
+from caudate.tables.names import named
 
 OMISSION = "omission"
 _MODELLED = ("prediction", "prediction_error")

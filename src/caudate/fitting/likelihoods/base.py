@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -142,6 +142,14 @@ class Likelihood(ABC):
     def settings(self) -> Mapping[str, Any]:
         """What run.json records about the model and the data."""
         return {"model": self.name}
+
+
+def batches_by_subject(subjects: np.ndarray, size: Callable[[int], int]) -> Iterator[tuple[int, np.ndarray]]:
+    """Each subject with the places of its points, `size(subject)` at a time to limit memory."""
+    for subject in np.unique(subjects).tolist():
+        own, step = np.flatnonzero(subjects == subject), size(subject)
+        for first in range(0, len(own), step):
+            yield subject, own[first : first + step]
 
 
 def check_comparable(likelihoods: Sequence[Likelihood]) -> None:

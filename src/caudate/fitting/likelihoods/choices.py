@@ -197,7 +197,7 @@ class ChoiceLikelihood(Likelihood):
     ) -> tuple[str, Any, np.ndarray]:
         """The units are the trials that are scored, labelled by their positions in the trial table."""
         trials, values = self.trials, np.empty((len(draws), len(self.trials)), np.float32)
-        by_row = np.argsort(trials.row_of, kind="stable").reshape(len(trials), -1)
+        by_row = trials.transitions_of_row
         for batch in np.array_split(np.arange(len(draws)), min(len(draws), 1 + values.size // _TRIALS_AT_ONCE)):
             copies = self.take(np.tile(np.arange(len(self.subjects)), len(batch))).transitions
             session = np.repeat(np.arange(len(copies.bounds) - 1), np.diff(copies.bounds))

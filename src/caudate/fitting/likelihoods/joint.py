@@ -16,7 +16,7 @@ from caudate.data.trials import Trials
 from caudate.experiment.replay.signal_columns import ReadOut, with_drawn_signals, with_signal_columns
 from caudate.experiment.replay.table import trial_table
 from caudate.experiment.signals.options import SignalOptions
-from caudate.experiment.signals.parameters import PRIORS, READOUT
+from caudate.experiment.signals.parameters import PRIORS, READOUT, free_session_priors
 from caudate.experiment.signals.ties import TiedSignal, tie_signals
 from caudate.fitting.likelihoods.base import FreeParameter, Likelihood, LogLikelihoodFunction
 from caudate.fitting.likelihoods.choices import ChoiceLikelihood
@@ -135,9 +135,7 @@ class JointLikelihood(ChoiceLikelihood):
         check_readout_splits(self.trials, signal.name, split)
         check_splits(self._spec(0), self.trials, {name: each for name, each in split.items() if name not in READOUT})
         own = self._readout_parameters(signal)
-        for name in split.keys() & {"gain", "offset"}:  # Conditions that differ between sessions are judged by this SD.
-            if f"session_{name}" in own:
-                own[f"session_{name}"].free = True
+        free_session_priors(own, split)
         signal.check_names(named, [*own, *self.signal_options.own(None, self.parameters).keys() - set(READOUT)])
         learning = [name for name in named if name not in own]
         own |= {name: copy.copy(self.parameters[name]) for name in learning}
@@ -165,7 +163,7 @@ class JointLikelihood(ChoiceLikelihood):
 
     def _add_recordings(self, place: int, signal: TiedSignal, params: Mapping[str, Any]) -> None:
         trials, levels, nulls = self.trials, self._levels_by_row(), np.zeros(len(self.subjects))
-        steps = np.argsort(trials.row_of, kind="stable")[signal.stage :: trials.n_stages]
+        steps = trials.transitions_of_row[:, signal.stage]
         priors = {name: title for name in PRIORS if (title := f"{signal.name}_{name}") in self.parameters}
         scales = {
             name: self.parameters[title].check(title, params.get(title, self.default(title)))

@@ -13,7 +13,7 @@ import numpy as np
 
 from caudate.experiment.signals.options import SignalOptions
 from caudate.experiment.signals.parameters import READOUT
-from caudate.fitting.likelihoods.base import FreeParameter
+from caudate.fitting.likelihoods.base import FreeParameter, batches_by_subject
 from caudate.fitting.likelihoods.readout import Points
 from caudate.fitting.likelihoods.regression import regress
 from caudate.learners.observations.quantities import kept_name
@@ -133,12 +133,8 @@ class JointFunction:
         return choices, quantities
 
     def _batches(self, subjects: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-        """Each subject with the places of its points, a few at a time to limit memory."""
-        bounds = self.likelihood.transitions.bounds
-        for subject in np.unique(subjects).tolist():
-            own, size = np.flatnonzero(subjects == subject), 1 + _TRIALS_PER_BATCH // np.diff(bounds)[subject]
-            for first in range(0, len(own), size):
-                yield subject, own[first : first + size]
+        lengths = np.diff(self.likelihood.transitions.bounds)
+        return batches_by_subject(subjects, lambda subject: 1 + _TRIALS_PER_BATCH // lengths[subject])
 
 
 def _columns(part: Subset) -> list[int]:

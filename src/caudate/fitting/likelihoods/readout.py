@@ -2,7 +2,7 @@
 
     response = gain × the quantity, through the sensor;    signal = offset + response + all that `SignalNoise` holds
 
-Nothing here knows where the quantity comes from. It is called the errors, as it usually is.
+The quantity is called `errors` here, since it is usually a prediction error.
 """
 
 import functools
@@ -107,7 +107,7 @@ class Readout:
         return -minimize(loss, [0, 0, 0.1], jac=True, bounds=[(-9, 9), (-7, 1), z_range]).fun
 
     def _numbers(self, points: Points) -> tuple[np.ndarray, np.ndarray]:
-        """As in `ReadoutInput`."""
+        """The `numbers` and `slots` of a `ReadoutInput`."""
         n_free, n_trials = len(points.free), len(self.rewards)
         numbers = np.empty((len(points.values), n_free + len(READOUT)))
         numbers[:, :n_free], numbers[:, n_free:] = points.values, [points.fixed.get(name, 1.0) for name in READOUT]

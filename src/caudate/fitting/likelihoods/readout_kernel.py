@@ -196,7 +196,7 @@ def _fill_scales(work: Any, data: NoiseData, slots: np.ndarray, sd: Any, squares
 
 @rule
 def _gram_matrix(work: Any, data: NoiseData, session: int) -> None:
-    """Of the regressors times their scales."""
+    """Fill `swept[session]` with the inner products of the regressors times their scales."""
     terms, one, two = data.terms, np.uint64(1), np.uint64(2)
     first, stop = np.uint64(data.bounds[session]), np.uint64(data.bounds[session + 1])
     for k in range(len(terms)):

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from caudate.experiment.signals.noise import filled
 from caudate.experiment.signals.parameters import SENSOR, weighed_errors
 from caudate.fitting.likelihoods.readout import Points, Readout
 
@@ -14,8 +15,8 @@ _PLAUSIBLE = 60
 
 
 def regress(readout: Readout, errors: np.ndarray, points: Points) -> np.ndarray:
-    """The points' values, with `REGRESSED` estimated. One whose sensor does not suit it takes another's."""
-    values, signal = points.values.copy(), readout.noise.filled()
+    """The points' values, with `REGRESSED` estimated. A point whose sensor fits badly takes another point's."""
+    values, signal = points.values.copy(), filled(readout.noise.observed)
     gains = (readout.by_trial(points, name) for name in ("expectation_gain", "dip_gain"))
     weighed = weighed_errors(errors[..., 0], readout.rewards, *gains)
     sensors = readout.sensors(points)
@@ -35,7 +36,7 @@ def regress(readout: Readout, errors: np.ndarray, points: Points) -> np.ndarray:
 
 
 def _estimates(signal: np.ndarray, responses: np.ndarray, gain: Any) -> np.ndarray:
-    """(points, `REGRESSED`), from the responses at a gain of 1. `gain` is None unless it is fixed."""
+    """(points, `REGRESSED`), from the responses at a gain of 1. A `gain` of None is estimated too."""
     if signal.shape[1] == 1:  # The noise is correlated along the last axis.
         signal, responses = signal.T, responses.mT
     if gain is None:

@@ -17,8 +17,8 @@ from caudate.core.provenance import source_files
 from caudate.data.signals import RecordedSignal
 from caudate.experiment.conditioning.model import ConditioningModel
 from caudate.experiment.signals.noise import SignalNoise
-from caudate.experiment.signals.parameters import BY_TRIAL, PRIORS, READOUT, readout_parameters
-from caudate.fitting.likelihoods.base import FreeParameter, Likelihood, LogLikelihoodFunction
+from caudate.experiment.signals.parameters import BY_TRIAL, PRIORS, READOUT, free_session_priors, readout_parameters
+from caudate.fitting.likelihoods.base import FreeParameter, Likelihood, LogLikelihoodFunction, batches_by_subject
 from caudate.fitting.likelihoods.dopamine import RecordedTrials
 from caudate.fitting.likelihoods.readout import Points, Prediction, Readout
 from caudate.fitting.likelihoods.regression import REGRESSED, regress
@@ -59,9 +59,7 @@ class SignalLikelihood(Likelihood):
         self.subjects = list(recording.rows)
         self._levels = {column: recording.levels(column) for column in split.values()}
         self.trials = [RecordedTrials(model, recording, name, learning, self._levels) for name in self.subjects]
-        for name in split.keys() & {"gain", "offset"}:  # Conditions that differ between sessions are judged by this SD.
-            if f"session_{name}" in self.parameters:
-                self.parameters[f"session_{name}"].free = True
+        free_session_priors(self.parameters, split)
         priors = {name: each for name, each in self.parameters.items() if name in PRIORS}
         scales = {name: each.check(name, params.get(name, each.default)) for name, each in priors.items()}
         without = [name for name in ("drift", "gain_drift") if scales[name] == 0 and name not in named]
@@ -190,12 +188,11 @@ class SignalLikelihood(Likelihood):
         return evaluated
 
     def _batches(self, subjects: np.ndarray, n_errors: int) -> Iterator[tuple[int, np.ndarray]]:
-        """Each subject with the places of its points, a few at a time to limit memory."""
-        for subject in np.unique(subjects).tolist():
-            own, trials = np.flatnonzero(subjects == subject), self.trials[subject]
-            size = 1 + n_errors // max(trials.timeline.n_rows, trials.rewards.size)
-            for first in range(0, len(own), size):
-                yield subject, own[first : first + size]
+        def size(subject: int) -> int:
+            trials = self.trials[subject]
+            return 1 + n_errors // max(trials.timeline.n_rows, trials.rewards.size)
+
+        return batches_by_subject(subjects, size)
 
 
 def _readout_parameters(recording: RecordedSignal) -> dict[str, Parameter]:

@@ -15,13 +15,14 @@ from caudate.data.trials import Trials
 from caudate.experiment.signals.options import SignalOptions
 from caudate.experiment.signals.parameters import READOUT
 from caudate.fitting.likelihoods.choices import ChoiceLikelihood
-from caudate.fitting.parameters.space import ParameterOptions, as_names
+from caudate.fitting.parameters.space import ParameterOptions
 from caudate.fitting.parameters.study_design import is_hyperprior
 from caudate.learners.biases import ChoiceKernel
 from caudate.learners.catalogue import load_learner, split_observations
 from caudate.learners.composition import ADD_ONS, CHOICE_RULES
 from caudate.learners.protocol import optional_member
 from caudate.learners.regressors import is_slope, without_slopes
+from caudate.tables.names import as_names
 
 if TYPE_CHECKING:
     from caudate.fitting.likelihoods.signals import SignalLikelihood
@@ -44,6 +45,11 @@ class ModelFormula(NamedTuple):
         names = (name for option in self.options for name in option if not is_hyperprior(name))
         return list(dict.fromkeys(name.partition("[")[0] for name in names))
 
+    @property
+    def freed(self) -> list[str]:
+        """Those of `named` that are not given a value."""
+        return [name for name in self.named if name not in self.options.params]
+
     @overload
     def likelihood(self, trials: Trials) -> ChoiceLikelihood: ...
     @overload
@@ -54,8 +60,9 @@ class ModelFormula(NamedTuple):
 
             if self.signals:
                 raise InputError("signals= is for trials with choices; a recording has its signal already")
-            params, freed = self.options.params, [name for name in self.named if name not in self.options.params]
-            return SignalLikelihood(self.learner, trials, params, freed, self.options.split, self.suffix)
+            return SignalLikelihood(
+                self.learner, trials, self.options.params, self.freed, self.options.split, self.suffix
+            )
         split = {name: str(column) for name, column in self.options.split.items()}
         arguments = (self.learner, trials, self.options.params, self.named, split, self.suffix)
         if not self.signals:

@@ -123,7 +123,7 @@ def _standardised_effects(n_sessions: float, own: Any, root: Any, standardised: 
 
 @rule
 def _expected_effect(root: Any, standardised: Any, k: int) -> Any:
-    """On component k, given the earlier ones."""
+    """The expected effect on component k, given those on the earlier components."""
     total = 0.0
     for j in range(k):
         total += root[k, j] * standardised[j]

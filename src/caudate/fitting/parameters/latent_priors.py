@@ -31,7 +31,7 @@ class LatentPrior:
 
     @cached_property
     def log_determinant(self) -> float:
-        """Of the root."""
+        """The log determinant of `root`."""
         return float(np.linalg.slogdet(self.root)[1])
 
     def log_density(self, mean: np.ndarray, latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -49,7 +49,7 @@ class Hyperparameters(NamedTuple):
 
     @property
     def correlations(self) -> np.ndarray:
-        """Likewise."""
+        """Between parameters, over the same subjects as `sds`."""
         return (self.roots @ self.roots.mT).sum(axis=-3) / (self.sds[..., None] * self.sds[..., None, :])
 
 
@@ -80,7 +80,7 @@ class Population:
 
     @property
     def log_sds(self) -> slice:
-        """Where `theta` has them."""
+        """The place of the log SDs in `theta`."""
         return slice(len(self.layout.cells), len(self.layout.priors))
 
     @cached_property
@@ -104,7 +104,7 @@ class Population:
         return LatentPrior(self.design_matrix @ coefficients, roots[0])
 
     def posterior_mean(self, theta: np.ndarray) -> np.ndarray:
-        """Of the rows of `theta`. SDs are averaged as they are: where one may be 0, its mean logarithm is far lower."""
+        """The mean of the rows of `theta`, averaging SDs and not their logarithms, which would shrink them."""
         mean = theta.mean(axis=0)
         mean[self.log_sds] = np.log(np.exp(theta[:, self.log_sds]).mean(axis=0))
         return mean

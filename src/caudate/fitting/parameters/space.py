@@ -1,7 +1,7 @@
 """The parameter space of a fit: its free parameters with their bounds and priors, and the values of the fixed ones."""
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -123,13 +123,6 @@ def quasi_random_points(n_points: int, n_dimensions: int) -> np.ndarray:
     for _ in range(40):
         ratio = (1.0 + ratio) ** (1.0 / (n_dimensions + 1))
     return (0.5 + np.arange(n_points)[:, None] * ratio ** -np.arange(1.0, n_dimensions + 1)) % 1.0
-
-
-def as_names(given: str | Iterable[str] | None) -> list[str]:
-    """None, one name or several, as a list."""
-    if given is None:
-        return []
-    return list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
 
 
 def _check_names(likelihood: Likelihood, params: Mapping[str, Any], freed: set[str]) -> None:

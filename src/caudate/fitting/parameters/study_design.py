@@ -14,7 +14,8 @@ from caudate.fitting.likelihoods.base import Likelihood
 from caudate.fitting.parameters.hyperparameters import PopulationLayout
 from caudate.fitting.parameters.population import MIN_OVERLAP, Population, Term
 from caudate.fitting.parameters.priors import Density, parse_prior
-from caudate.fitting.parameters.space import ParameterSpace, as_names
+from caudate.fitting.parameters.space import ParameterSpace
+from caudate.tables.names import as_names
 
 _DEFAULT_HYPERPRIORS = {"sd": "half-normal(1)", "contrast": "gamma(0.5, 1)", "effect": "normal(0, 1)"}
 _MIN_CORRELATED, _MIN_CORRELATED_PER_PARAMETER = 30, 5

@@ -77,6 +77,9 @@ class Observation:
         def choose(self, state: State, action: int) -> float:
             """From the learner."""
 
+        def count_offered(self, offered: Any) -> int:
+            """From the choice rule."""
+
         def choice_rule_bias(self, action: int) -> float:
             """From the add-ons, such as stickiness."""
 

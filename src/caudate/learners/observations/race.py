@@ -42,7 +42,7 @@ class Race(TimedChoice):
 
     def log_finishing(self, t: Transition, action: int, time: float) -> float:
         """The log density of the time of an option's last accumulator, by the product rule over their CDFs."""
-        log_density, log_cdf, left = -math.inf, 0.0, self.number_offered(t) - 1
+        log_density, log_cdf, left = -math.inf, 0.0, self.count_offered(t.offered) - 1
         for rival in range(self.n_actions):
             if t.offered[rival] and rival != action:
                 rate, left = self.accumulation_rate(t, action, rival), left - 1

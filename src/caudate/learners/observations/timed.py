@@ -71,7 +71,7 @@ class TimedChoice(Observation):
         return -excess - math.log(factor)
 
     def density_terms(self, t: Transition, value: float) -> tuple[float, float]:
-        n_offered = self.number_offered(t)
+        n_offered = self.count_offered(t.offered)
         if n_offered < 2 or (t.action < 0 and self.deadline == 0.0):
             return 0.0, 1.0
         if t.action < 0 or math.isnan(value):
@@ -95,7 +95,7 @@ class TimedChoice(Observation):
         return (1.0 - self.outliers) * usual + self.outliers * outlying + _NEVER
 
     def sample(self, t: Transition) -> tuple[int, float]:
-        if self.number_offered(t) < 2:
+        if self.count_offered(t.offered) < 2:
             return self.random_option(t), math.nan
         if self.uniform() < self.outliers:
             action, time = self.random_option(t), self.window * self.uniform()
@@ -105,12 +105,6 @@ class TimedChoice(Observation):
         if 0.0 < self.deadline < time:
             return -1, math.nan
         return (action, time) if time < math.inf else (self.random_option(t), math.nan)
-
-    def number_offered(self, t: Transition) -> int:
-        count = 0
-        for action in range(self.n_actions):
-            count += t.offered[action]
-        return count
 
     def random_option(self, t: Transition) -> int:
         drawn, count = 0, 0

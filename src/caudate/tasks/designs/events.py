@@ -10,6 +10,7 @@ import pandas as pd
 
 from caudate.core.errors import InputError, unknown_name
 from caudate.tables.cells import folded
+from caudate.tables.names import as_names
 from caudate.tables.table import Table, read_table
 from caudate.tables.times import seconds, units_per_second, with_unit
 from caudate.tasks.designs.design import (
@@ -40,15 +41,10 @@ def read_events(source: Any, *, rewards: Any = None, cues: Any = None, **setting
     """
     timing = Timing(**{name: checked_timing(name, value) for name, value in settings.items()})
     table = read_table(source, expect=[*_TIME, *_EVENT])
-    events = _events(table, _listed(rewards), _listed(cues))
+    events = _events(table, *(None if names is None else as_names(names) for names in (rewards, cues)))
     groups = {str(name): _phases(rows, timing) for name, rows in events.groupby("group", sort=False)}
     chosen = {name: value for name, value in (("rewards", rewards), ("cues", cues)) if value is not None}
     return Design(groups, timing, {"design": table.name, **chosen, **settings})
-
-
-def _listed(names: Any) -> list[str] | None:
-    several = isinstance(names, Iterable) and not isinstance(names, str)
-    return None if names is None else [str(name) for name in (names if several else [names])]
 
 
 def _events(table: Table, rewards: list[str] | None, cues: list[str] | None) -> pd.DataFrame:
