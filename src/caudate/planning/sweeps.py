@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from caudate.core.compile import kernel, rule
+from caudate.core.compile import interpreted_at_first, kernel, rule
 from caudate.core.compile.intrinsics import prefetch
 from caudate.parallel.threads import heartbeat, pooled_map, split
 from caudate.planning.bellman import FOUR, ONE, ROUNDOFF, THREE, TWO, BellmanSystem
@@ -136,6 +136,7 @@ def expected(system: BellmanSystem | Rows, row: int | np.uint64, values: np.ndar
     return total
 
 
+@interpreted_at_first(lambda system, *_: len(system.start) + len(system.target))
 @kernel
 def _back_up(
     system: BellmanSystem,

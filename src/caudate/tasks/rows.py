@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from caudate.core.checks import check_memory
-from caudate.core.compile import kernel, rule
+from caudate.core.compile import interpreted_at_first, kernel, rule
 from caudate.core.errors import InputError
 
 # Wide enough for float32 and for thirds typed to six decimals. Rows are then scaled to sum to 1.
@@ -54,6 +54,12 @@ def _describe_bad_row(given: Rows, row: int, n_states: int) -> str:
     return f"the probabilities sum to {probability.sum():.7g}, not 1{advice}"
 
 
+def _work(given: Rows, *others: object) -> float:
+    """Infinite where a row has over two entries, which compiled code may add up in another order than Python."""
+    return len(given.start) + len(given.target) if np.diff(given.start).max() <= 2 else np.inf
+
+
+@interpreted_at_first(_work)
 @kernel
 def _copy_rows(given: Rows, available: np.ndarray, terminal: np.ndarray, has_reward: np.ndarray, rows: Rows) -> int:
     """Copy and check the rows. Returns the first invalid row, or -1."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from caudate.core.compile import kernel
+from caudate.core.compile import interpreted_at_first, kernel
 from caudate.tasks.protocol import Task
 
 _SLOT = np.dtype([("keep", "f8"), ("outcomes", "u8", (2,))])  # P(own outcome); own outcome and alias.
@@ -92,6 +92,7 @@ class _MaskedSampler(_Sampler):
         return self.available[state, action]
 
 
+@interpreted_at_first(lambda row_start, slots, work: 4 * len(slots))
 @kernel
 def _build_aliases(row_start: np.ndarray, slots: np.ndarray, work: np.ndarray) -> None:
     """Turn each row's probabilities, given in `keep`, into equally likely slots of at most two outcomes each."""

@@ -21,6 +21,7 @@ from caudate.core.hashing import fingerprint
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _registered: set[Callable[..., Any]] = set()
+_MOST_INTERPRETED = 10_000
 
 
 def options(*, reorder: bool = False, allocates: bool = False) -> dict[str, Any]:
@@ -48,6 +49,28 @@ def kernel(function: Any = None, /, *, reorder: bool = False, allocates: bool = 
     compiled._cache = KernelCache(function, settings)
     compiled.compile = _without_garbage_collection()(compiled.compile)
     return compiled
+
+
+def interpreted_at_first(size: Callable[..., float]) -> Callable[[Function], Function]:
+    """Decorate a kernel so that small jobs need not wait for the compiler.
+
+    It runs as plain Python until the sizes of its jobs, found from their arguments, add up to some milliseconds' work.
+    Its arithmetic must round alike in both forms.
+    """
+
+    def decorate(compiled: Function) -> Function:
+        plain, done = interpreted(getattr(compiled, "py_func", compiled)), 0.0
+
+        @functools.wraps(compiled, updated=())
+        def run(*arguments: Any) -> Any:
+            nonlocal done
+            if done <= _MOST_INTERPRETED:
+                done += size(*arguments)
+            return (plain if done <= _MOST_INTERPRETED else compiled)(*arguments)
+
+        return cast(Function, run)
+
+    return decorate
 
 
 def driver(factory: Function) -> Function:
