@@ -47,12 +47,17 @@ def _timing(tour: Tour) -> None:
         out="timing",
     )
     tour.show(timed, "rasters")
-    due = list(timed.times).index(1)
-    dips = {group: timed.traces("#A+[early]", group=group)[0, due] for group in timed.sessions}
+    dips, bursts = (
+        {group: timed.traces("#A+[early]", group=group)[0, list(timed.times).index(time)] for group in timed.sessions}
+        for time in (1, 0.5)
+    )
     tour.say(f"""
-        After the early reward the serial compound still dips, to {dips["td-serial-compound"]:z.2f}, which the neurons
-        do not. Microstimuli ({dips["td-microstimulus"]:z.2f}) get that right, but hardly notice the late reward. A
-        model that infers whether the trial is over ({dips["td-belief-state"]:z.2f}) does both.""")
+        The serial compound bursts to the early reward ({bursts["td-serial-compound"]:z.2f}), but then still dips, to
+        {dips["td-serial-compound"]:z.2f}, which the neurons do not. Microstimuli have no such dip
+        ({dips["td-microstimulus"]:z.2f}), but hardly notice the late reward. A model that infers whether the trial is
+        over has none either ({dips["td-belief-state"]:z.2f}), and answers the late reward in full. Both burst only
+        weakly to the early reward ({bursts["td-microstimulus"]:z.2f} and {bursts["td-belief-state"]:z.2f}): they take
+        it for the one that they were expecting, so the only good news is the shorter wait.""")
 
 
 def _blocking(tour: Tour) -> None:
