@@ -13,6 +13,7 @@ import jinja2
 
 from caudate.core.export import jsonable, to_json
 from caudate.core.words import Summary, TableLine
+from caudate.parallel.threads import split
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -22,7 +23,8 @@ if TYPE_CHECKING:
 Blocks = list[dict[str, Any]]
 _LONGEST_SETTING = 300
 _MOST_CELLS, _FIRST_ROWS = 10_000, 30
-_WIDTHS = range(30, 130, 6)
+_WIDTHS, _A4 = range(30, 130, 6), 78  # In characters.
+_JOINT, _NO_JOINT = re.compile(r"(?<=[^\W\d][-_+])(?=\w)"), re.compile("(?!)")  # Where a name may go on to a new line.
 _NUMBER = re.compile(r"[-+]?(\.?\d[\d,.e+-]*%?( (±|to)\s\S+)?|inf|nan)?$")
 
 
@@ -72,18 +74,31 @@ class Page:
         return render("page.html", title=self.title, blocks=self.blocks, table_widths=_WIDTHS)
 
     def _add_table(self, header: list[str], rows: list[list[str]], caption: str, length: int, folded: bool) -> None:
-        """`width` is the characters that it needs. On a narrower page each row becomes a block, so none is cut off."""
+        """`width` is the characters that it needs. On a narrower page each row becomes a block, so none is cut off.
+
+        A table too wide for A4 is first divided into several, if its first column or two can name the rows of each.
+        """
         rows = [[cell.replace("± ", "±\N{NO-BREAK SPACE}") for cell in row] for row in rows]
         columns = [[row[k] for row in rows] for k in range(len(header))]
         is_numeric = [all(map(_NUMBER.match, filter(None, cells))) for cells in columns]
-        widths = list(map(_longest_word, columns))
-        is_matrix = len(header) > 8 and max(widths[1:]) <= 6  # Its headings are turned upright.
-        if not is_matrix:
-            widths = [max(width, _longest_word([name])) for width, name in zip(widths, header, strict=True)]
-        needed = sum(widths) + (1 if is_matrix else 2) * len(header)
-        width = next((each for each in _WIDTHS if needed <= each), "any")
-        shape = {"columns": list(zip(header, is_numeric, strict=True)), "width": width, "is_matrix": is_matrix}
-        self._add("table", caption=caption, rows=rows, length=length, folded=folded, **shape)
+        is_matrix = len(header) > 8 and max(map(_longest_word, columns[1:])) <= 6  # Its headings are turned upright.
+        widths = _column_widths(header, columns, is_matrix)
+        parts, joints = [list(range(len(header)))], _NO_JOINT
+        if not folded and sum(widths) > _A4:
+            widths, joints = _column_widths(header, columns, is_matrix, _JOINT), _JOINT
+            n_keys = next((n for n in (1, 2) if len({tuple(row[:n]) for row in rows}) == len(rows)), len(header))
+            parts = _column_parts(widths, n_keys)
+        for part in parts:
+            self._add(
+                "table",
+                caption=caption * (part is parts[-1]),
+                columns=[(joints.split(header[k]), is_numeric[k]) for k in part],
+                rows=[[joints.split(row[k]) for k in part] for row in rows],
+                width=next((each for each in _WIDTHS if sum(widths[k] for k in part) <= each), "any"),
+                length=length,
+                folded=folded,
+                is_matrix=is_matrix,
+            )
 
     def _add(self, kind: str, **content: Any) -> None:
         self.blocks.append({"kind": kind, **content})
@@ -100,8 +115,26 @@ def _templates() -> jinja2.Environment:
     return jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
 
 
-def _longest_word(cells: Sequence[str]) -> int:
-    return max((len(word) for cell in cells for word in cell.split(" ")), default=0)
+def _longest_word(cells: Sequence[str], joints: re.Pattern[str] = _NO_JOINT) -> int:
+    return max((len(word) for cell in cells for piece in joints.split(cell) for word in piece.split(" ")), default=0)
+
+
+def _column_widths(
+    header: Sequence[str], columns: Sequence[list[str]], is_matrix: bool, joints: re.Pattern[str] = _NO_JOINT
+) -> list[int]:
+    """The characters that each column needs, with its padding. An upright heading takes up three."""
+    if is_matrix:
+        return [max(_longest_word(cells, joints) + 1, 3) for cells in columns]
+    return [_longest_word([name, *cells], joints) + 2 for name, cells in zip(header, columns, strict=True)]
+
+
+def _column_parts(widths: Sequence[int], n_keys: int) -> list[list[int]]:
+    """The numbers of the columns in each of the fewest tables that fit A4. All begin with the first `n_keys`."""
+    for count in range(1, len(widths) - n_keys + 1):
+        parts = [[*range(n_keys), *(k + n_keys for k in part)] for part in split(len(widths) - n_keys, count)]
+        if all(sum(widths[k] for k in part) <= _A4 for part in parts):
+            return parts
+    return [list(range(len(widths)))]
 
 
 def _format_cell(value: Any) -> str:

@@ -23,7 +23,6 @@ BOARD_SIZE = WIDTH / 2, 2.5
 """In inches, with a title."""
 _GAME = Backgammon()
 _HEIGHT, _STACK = 11.0, 5
-_LEAST_SPAN = 0.2  # Of an axis of equities, so that a network's noise does not look like a difference.
 
 
 def board_plot(settings: Mapping[str, Any], moves: Sequence[tuple[str, float]]) -> Plot:
@@ -67,18 +66,6 @@ def draw_board(axes: Axes, position: str, dice: str | None = None, move: str = "
             _draw_square(axes, x, _HEIGHT / 2, die)
         roll = _GAME.read_roll(dice)
         _draw_steps(axes, board, _GAME.steps(board, roll, _GAME.play(board, roll, move)[None])[0], colour)
-
-
-def draw_equities(axes: Axes, equities: Mapping[str, float], marked: Mapping[str, str]) -> None:
-    """A bar for each choice, grey unless it is `marked` with a colour."""
-    bars = axes.barh(list(equities), list(equities.values()), 0.7, color=[marked.get(name, GREY) for name in equities])
-    axes.bar_label(bars, fmt="{:+z.3f}", padding=3)
-    low, high = min(0, *equities.values()), max(0, *equities.values())
-    span = max(high - low, _LEAST_SPAN)
-    axes.set_xlim((low + high - span) / 2 - 0.4 * span * (low < 0), (low + high + span) / 2 + 0.4 * span)
-    axes.locator_params(axis="x", nbins=4)
-    axes.invert_yaxis()
-    axes.set_xlabel("Equity of the side on roll")
 
 
 def _place(point: int, height: int = 0, other: bool = False) -> tuple[float, float]:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import offset_copy
 
 from caudate.experiment.conditioning.readouts import spike_times
@@ -100,8 +101,8 @@ def _draw_rasters(figure: Figure, result: Conditioning, examples: Examples) -> N
             axes.set_axis_off()
     n_breaks = sum(max(axes.get_title("left").count("\n") for axes in row) for row in grid)
     figure.set_figheight(figure.get_figheight() + LINE * n_breaks)
-    ticks = grid[0, 0].yaxis.get_major_locator().tick_values(0, top)
-    grid[0, 0].set(ylim=(0, 1.7 * top), yticks=ticks[ticks <= top][::2])
+    ticks = MaxNLocator(4, steps=[1, 2, 5, 10]).tick_values(0, top)
+    grid[0, 0].set(ylim=(0, 1.7 * top), yticks=[0, max(tick for tick in ticks if tick <= top)])
     figure.supxlabel("Time (s)")
     figure.supylabel("Spikes a second")
 

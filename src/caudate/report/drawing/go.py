@@ -7,10 +7,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle, Rectangle
-from matplotlib.ticker import MaxNLocator
 
 from caudate.games.go.notation import COLUMNS, read_point
-from caudate.report.drawing.style import BLUE, GREEN, GREY, INK, RED, SKY, SMALL
+from caudate.report.drawing.style import BLUE, GREEN, GREY, INK, RED, SKY, SMALL, whole_ticks
 
 _WOOD = "#e3c385"
 _STONES = {1: INK, -1: "white"}
@@ -27,7 +26,7 @@ def draw_outlook(figure: Figure, outlook: Mapping[str, np.ndarray], moves: Seque
     error.bar(numbers[1:], errors, color=np.where(errors > 0, GREEN, RED))
     error.sharex(value)
     error.set(xlabel="Move", ylabel="Prediction\nerror, δ", xlim=(0, len(expected)))
-    error.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+    whole_ticks(error.xaxis, 4)
     for axes in (value, error):
         axes.axhline(0, color=GREY, linewidth=0.7)
 

@@ -1,18 +1,23 @@
 """Labels that fit their place and differ from each other, and legends that fit their figure."""
 
+import re
 import textwrap
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import Any
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+
+from caudate.report.drawing.plot import pages
 
 MOST_NAMED = 24
 CHARACTER = 0.078
 """The width in inches of a character of ordinary text, in the widest font that may be used."""
 LINE = 0.16
 """The height in inches of a line of it."""
+_WORD = re.compile(r".+?(?:\s+|(?<=\w\w)[_+,/]\s*|(?<=[^\W\d]{2})-(?=\w)|(?<=\w\w)(?=[\[(])|$)")
+"""With what joins it to the next, as in delta+lapse, head_entry or alpha[drug]."""
 
 
 def shortened(label: object, most: int = 24) -> str:
@@ -44,7 +49,32 @@ def _shared_length(text: str, other: str) -> int:
 def wrapped(labels: Iterable[object], inches: float, lines: int = 3) -> list[str]:
     """Distinct labels, each broken into about so many lines of that width."""
     width = max(int(inches / CHARACTER), 6)
-    return [textwrap.fill(label, width) for label in distinct(labels, lines * width - 4 * (lines - 1))]
+    return [_broken(label, width) for label in distinct(labels, lines * width - 4 * (lines - 1))]
+
+
+def _broken(text: str, width: int) -> str:
+    """Lines end between words. A word is divided, with a hyphen, only if it is longer than a line."""
+    lines = [""]
+    for word in _WORD.findall(text):
+        if len(lines[-1] + word.rstrip()) <= width:
+            lines[-1] += word
+        elif len(word.rstrip()) <= width:
+            lines.append(word)
+        else:
+            *parts, last = textwrap.wrap(word, width - 1, break_on_hyphens=False)
+            lines += [*(f"{part}-" for part in parts), last + " " * word.endswith(" ")]
+    return "\n".join(line.rstrip() for line in lines if line)
+
+
+def rows_height(labels: Collection[str]) -> float:
+    """The inches that evenly spaced rows with these labels need."""
+    return len(labels) * (0.1 + LINE * max(label.count("\n") + 1 for label in labels))
+
+
+def row_pages(labels: Mapping[Any, str], inches: float = 6.0) -> list[dict[Any, str]]:
+    """The labels of rows, by any key, in parts that are at most so tall."""
+    most = max(1, int(inches * len(labels) / rows_height(labels.values())))
+    return [dict(part) for part in pages(list(labels.items()), most)]
 
 
 def legend(figure: Figure, handles: Sequence[Any] | None = None, labels: Iterable[object] = ()) -> None:

@@ -12,7 +12,7 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter, Symme
 
 from caudate.experiment.simulation.curves import RunValues, measure, measure_names, overall_measure
 from caudate.experiment.simulation.result import Simulation
-from caudate.report.drawing.labels import LINE, legend, wrapped
+from caudate.report.drawing.labels import legend, row_pages, rows_height, wrapped
 from caudate.report.drawing.plot import Plot, paged, pages
 from caudate.report.drawing.style import BLUE, COLOURS, SEQUENTIAL, WIDTH, band, line_look
 
@@ -31,7 +31,7 @@ LABELS = {
 MOST_LABELLED = 48
 """Settings. Beyond this many, all share one figure, where colour stands for a parameter."""
 _SYMBOLS = {"alpha": "α", "beta": "β", "gamma": "γ", "epsilon": "ε", "lambda": "λ", "kappa": "κ"}
-_MOST_SWEPT_LINES, _MOST_ROWS, _MOST_POINTS = 12, 20, 1000
+_MOST_SWEPT_LINES, _MOST_POINTS = 12, 1000
 _LOGARITHMIC_SPAN = 15  # A curve whose peak is this many times its median gets a logarithmic axis.
 
 Learners = Mapping[str, Simulation]
@@ -135,7 +135,14 @@ def sweep_plots(learners: Learners) -> Iterator[Plot]:
     x_names = {label: _most_varied(runs) for label, runs in learners.items()}
     if not all(x_names.values()):
         draw = partial(_draw_by_name, shown=shown, read=read)
-        parts = [(partial(draw, settings=part), (WIDTH, 0.8)) for part in pages(settings, _MOST_ROWS)]
+        names = dict(enumerate(wrapped([each.label() for each in settings], 1.8)))
+        parts = [
+            (
+                partial(draw, settings=[settings[k] for k in part], labels=list(part.values())),
+                (WIDTH, 0.8 + rows_height(part.values())),
+            )
+            for part in row_pages(names)
+        ]
         yield from paged("sweep", caption, parts)
         return
     lines: dict[str, list[RunGroup]] = {}
@@ -203,9 +210,10 @@ def _draw_sweep(
         legend(figure, axes.lines, list(lines))
 
 
-def _draw_by_name(figure: Figure, settings: Sequence[RunGroup], shown: Sequence[str], read: Reader) -> None:
-    labels, rows = wrapped([each.label() for each in settings], 1.8), np.arange(len(settings))
-    figure.set_figheight(0.8 + len(labels) * (0.08 + LINE * max(label.count("\n") + 1 for label in labels)))
+def _draw_by_name(
+    figure: Figure, settings: Sequence[RunGroup], labels: Sequence[str], shown: Sequence[str], read: Reader
+) -> None:
+    rows = np.arange(len(settings))
     for axes, name in zip(figure.subplots(1, len(shown), sharey=True, squeeze=False)[0], shown, strict=True):
         mean, margin = read(settings, name)
         axes.errorbar(mean, rows, xerr=np.nan_to_num(margin), fmt="o", color=BLUE)

@@ -11,7 +11,7 @@ from caudate.fitting.observed_summaries import QUANTILES, quantiles_by_choice, q
 from caudate.report.drawing.behaviour import mean_and_range, trial_label
 from caudate.report.drawing.labels import legend, shortened
 from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import BLUE, INK, WIDTH, band
+from caudate.report.drawing.style import BLUE, INK, WIDTH, band, whole_ticks
 
 Simulations = Callable[[], Sequence[Trials]]
 _MODEL = "Blue: the model, with each subject's own parameters and the range of its simulations."
@@ -56,4 +56,5 @@ def _draw_over_learning(figure: Figure, observed: Trials, column: str, simulatio
         band(axes, *(predicted.sort_values("trial")[name] for name in ("trial", "mean", "min", "max")), **line)
     axes.plot(data["trial"], data["mean"], "o", color=INK, markersize=3, label="subjects")
     axes.set(xlabel=trial_label(observed), ylabel=label)
+    whole_ticks(axes.xaxis)
     legend(figure)

@@ -24,6 +24,9 @@ def panels(figure: Figure, titles: Sequence[object], *, shared: bool = False) ->
     for index, text in enumerate(texts):
         found.append(figure.add_subplot(n_rows, n_columns, index + 1, sharey=found[0] if shared and found else None))
         found[-1].set_title(text)
+        found[-1].tick_params(labelleft=not shared or index % n_columns == 0)
+    if n_columns == 3:  # The layout leaves no room for a title or a last tick label that juts out of a narrow panel.
+        figure.set_layout_engine("constrained", rect=(0, 0, 0.96, 1))
     figure.set_figheight(figure.get_figheight() + LINE * n_rows * max(text.count("\n") for text in texts))
     return found
 

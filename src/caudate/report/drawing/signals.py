@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from caudate.fitting.result import Fit
 from caudate.report.drawing.labels import distinct, legend
-from caudate.report.drawing.panels import MOST_PANELS, group_panels, panels_size
+from caudate.report.drawing.panels import MOST_PANELS, group_panels, panels, panels_size
 from caudate.report.drawing.plot import Plot, paged, pages
 from caudate.report.drawing.style import BLUE, GREY, INK, WIDTH, band
 
@@ -37,7 +37,9 @@ def _draw_all_drifts(figure: Figure, table: pd.DataFrame) -> None:
 
 
 def _draw_drift(figure: Figure, table: pd.DataFrame) -> None:
-    for name, axes in group_panels(figure, list(table.index.unique("subject"))).items():
+    names = list(table.index.unique("subject"))
+    titles = [f"Subject {name}" if str(name).isdigit() else name for name in names]
+    for name, axes in zip(names, panels(figure, titles, shared=True), strict=True):
         rows = table.loc[name]
         axes.plot(rows.observed - rows.fitted + rows.drift, ".", color=GREY, markersize=2, rasterized=True)
         axes.plot(rows.drift, color=BLUE)

@@ -29,12 +29,12 @@ def draw_by_state(axes: Axes, names: Sequence[str], values: np.ndarray, **line: 
     name_ticks(axes.xaxis, names, "State")
 
 
-def draw_table(figure: Figure, task: Any, q: np.ndarray, label: str = "Action value") -> None:
+def draw_table(figure: Figure, task: Any, q: np.ndarray) -> None:
     """An (S, A) table as colours, with grey for the actions that a state lacks."""
     axes, shown = figure.subplots(), np.where(np.isfinite(q), q, np.nan)
     image = axes.imshow(shown.T, aspect="auto", cmap=VALUES)
     axes.set_facecolor(WALL)
-    figure.colorbar(image, label=label).outline.set_visible(False)
+    figure.colorbar(image, label="Action value").outline.set_visible(False)
     name_ticks(axes.xaxis, task.state_names, "State")
     name_ticks(axes.yaxis, task.action_names, "Action")
     if _table_margins(task) + 0.4 * task.n_states <= WIDTH and task.n_actions <= 14:

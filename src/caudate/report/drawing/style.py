@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
@@ -62,6 +62,11 @@ def band(axes: Axes, x: Any, mean: Any, low: Any, high: Any, **line: Any) -> Non
     """A line inside its shaded interval."""
     (drawn,) = axes.plot(x, mean, **line)
     axes.fill_between(x, low, high, color=drawn.get_color(), alpha=0.2, linewidth=0)
+
+
+def whole_ticks(axis: Any, most: Any = "auto") -> None:
+    """For an axis of counts, such as trials or games."""
+    axis.set_major_locator(MaxNLocator(most, integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
 
 
 def finish(figure: Figure) -> None:

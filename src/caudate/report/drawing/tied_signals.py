@@ -52,7 +52,7 @@ def _response_plot(rows: pd.DataFrame, signal: TiedSignal) -> Plot:
 def _draw_response(figure: Figure, table: pd.DataFrame, signal: TiedSignal) -> None:
     rewards = table.index.unique("reward")
     for reward, axes in zip(
-        rewards, group_panels(figure, [f"Reward {each}" for each in rewards]).values(), strict=True
+        rewards, group_panels(figure, [f"Reward {each:g}" for each in rewards]).values(), strict=True
     ):
         bins = table.loc[reward]
         axes.errorbar(bins.quantity, bins.observed, bins.error, fmt="o", color=INK, linewidth=0.8, label="recorded")

@@ -12,8 +12,9 @@ from matplotlib.ticker import MaxNLocator, PercentFormatter
 from caudate.games.analysis.judge import Decision
 from caudate.games.analysis.result import AnalysedMatch, Analysis
 from caudate.games.cube.stakes import BEAVER, DOUBLE, MOVE, PASS, TAKE
-from caudate.report.drawing.backgammon import BOARD_SIZE, draw_board, draw_boards, draw_equities
-from caudate.report.drawing.labels import distinct, legend
+from caudate.report.drawing.backgammon import BOARD_SIZE, draw_board, draw_boards
+from caudate.report.drawing.equities import draw_equities
+from caudate.report.drawing.labels import legend, wrapped
 from caudate.report.drawing.plot import Plot, paged, pages
 from caudate.report.drawing.style import BLUE, COLOURS, GREEN, GREY, INK, PALE, RED, WIDTH
 
@@ -34,7 +35,7 @@ def plots(analysis: Analysis) -> Iterator[Plot]:
     for number, match in list(enumerate(matches, 1))[-MOST_TRACES:]:
         if match.decisions:
             caption = (
-                f"{PurePath(match.file).name}, as {match.record.players[0]} lived it. Above is the prediction, "
+                f"{PurePath(match.file).name}, from the side of {match.record.players[0]}. Above is the prediction, "
                 "and below each prediction error: a roll's luck, or a player's mistake. Good news points up."
                 + f" This is match {number} of {len(matches)}; the last {MOST_TRACES} are drawn."
                 * (len(matches) > MOST_TRACES)
@@ -48,6 +49,8 @@ def plots(analysis: Analysis) -> Iterator[Plot]:
             f"Mistake {number} of {len(worst)}: {row['player']} lost {row['error']:.3f} in {file}game {row['game']}, "
             f"turn {row['turn']}. {match.record.players[decision.action.before.side]} is on roll with the light "
             f"chequers: {decision.action.before.stakes.describe()}. {row['position']}"
+            + f" The worst {MOST_BOARDS} are drawn, and mistakes.csv has them all."
+            * (number == MOST_BOARDS < len(worst))
         )
         draw = partial(_draw_mistake, row=row, decision=decision)
         yield Plot(f"mistake-{number}", caption, draw, (2 * BOARD_SIZE[0], BOARD_SIZE[1]))
@@ -58,7 +61,7 @@ def _draw_mistake(figure: Figure, row: dict[str, Any], decision: Decision) -> No
     if decision.kind == MOVE:
         draw_boards(figure, row["position"], row["dice"], [(played, row["played"], RED), (better, row["best"], BLUE)])
         return
-    board, axes = figure.subplots(1, 2)
+    board, axes = figure.subplots(1, 2, width_ratios=(3, 2))
     draw_board(board, row["position"])
     board.set_title(played)
     bars = {name: f"double, {name}" for name in (TAKE, PASS, BEAVER)} | {
@@ -67,6 +70,8 @@ def _draw_mistake(figure: Figure, row: dict[str, Any], decision: Decision) -> No
     }
     bars[DOUBLE] = min(list(decision.cube_equities)[1:], key=decision.cube_equities.__getitem__)
     draw_equities(axes, decision.cube_equities, {bars[row["played"]]: RED, bars[row["best"]]: BLUE})
+    axes.set_yticks(axes.get_yticks(), [name.replace(" ", "\n") for name in decision.cube_equities])
+    axes.set_xlabel("Equity of the side on roll")
     axes.set_box_aspect(0.7)
     axes.set_title(better)
 
@@ -87,7 +92,7 @@ def _course(match: AnalysedMatch) -> tuple[np.ndarray, ...]:
 
 def _draw_trace(figure: Figure, match: AnalysedMatch) -> None:
     above, below = figure.subplots(2, sharex=True)
-    (turns, values, luck, gains), names = _course(match), distinct(match.record.players)
+    (turns, values, luck, gains), names = _course(match), match.record.players
     games, sides = np.array([(each.game, each.action.side) for each in match.decisions]).T
     shown = np.array([each.played != "no double" if isinstance(each.played, str) else True for each in match.decisions])
     doubles = np.array([each.action.kind == DOUBLE for each in match.decisions])
@@ -107,7 +112,7 @@ def _draw_trace(figure: Figure, match: AnalysedMatch) -> None:
             axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     else:
         above.set_ylabel("Expected lead, in points")
-    above.set_title(f"{names[0]} against {names[1]}")
+    above.set_title(wrapped([f"{names[0]} against {names[1]}"], WIDTH - 0.9)[0])
     below.set(xlabel="Turn; every other game is shaded", ylabel="Prediction error")
     legend(figure)
 
@@ -124,7 +129,7 @@ def _draw_progress(figure: Figure, analysis: Analysis, names: Sequence[str]) -> 
     above.set(ylabel="PR", ylim=(0, None))
     below.axhline(0, color=GREY, linewidth=0.5)
     below.set(xlabel="Match", ylabel="Luck")
-    below.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    below.xaxis.set_major_locator(MaxNLocator(4, integer=True))
     dates = [match.record.date for match in analysis.matches]
     if all(dates):
         below.xaxis.set_major_formatter(

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from caudate.experiment.conditioning.result import Conditioning
 from caudate.experiment.conditioning.session import SessionResult
@@ -17,7 +16,7 @@ from caudate.report.drawing.dopamine import dopamine_plots
 from caudate.report.drawing.labels import legend
 from caudate.report.drawing.panels import group_panels, panels_size
 from caudate.report.drawing.plot import Plot, numbered_apart, paged, pages
-from caudate.report.drawing.style import BLUE, COLOURS, GREY, PALE, WIDTH, line_styles
+from caudate.report.drawing.style import BLUE, COLOURS, GREY, PALE, WIDTH, line_styles, whole_ticks
 
 _MOST_GROUPS, _MOST_POINTS = 6, 2000
 Lines = dict[str, tuple[np.ndarray, np.ndarray]]
@@ -130,7 +129,7 @@ def _draw_guides(axes: Axes, run: SessionResult) -> None:
     axes.axhline(0, color=PALE, linewidth=0.8)
     for last in np.flatnonzero(np.diff(run.session.phases))[:100]:
         axes.axvline(last + 1.5, color=GREY, linewidth=0.5)
-    axes.xaxis.set_major_locator(MaxNLocator("auto", integer=True, steps=[1, 2, 5, 10], min_n_ticks=1))
+    whole_ticks(axes.xaxis)
 
 
 def _draw_channels(figure: Figure, result: Conditioning, group: str, cue: str) -> None:

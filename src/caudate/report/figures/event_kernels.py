@@ -1,20 +1,21 @@
 """The figures of a regression on event kernels: the kernels, the responses, and the raw and corrected trace."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 
 import numpy as np
+import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from caudate.data.traces.trace import Trace
 from caudate.fitting.event_kernels.result import EventKernels
-from caudate.report.drawing.labels import legend, shortened
+from caudate.report.drawing.labels import legend, row_pages, rows_height, shortened, wrapped
 from caudate.report.drawing.panels import MOST_PANELS, group_panels, panels, panels_size
 from caudate.report.drawing.plot import Plot, paged, pages
-from caudate.report.drawing.style import BLUE, COLOURS, GREEN, GREY, INK, PALE, RED, WIDTH, band, line_look
+from caudate.report.drawing.style import BLUE, GREEN, GREY, INK, PALE, RED, WIDTH, band
 
-_COLUMNS_DRAWN, _EXCERPT_SECONDS = 700, 60
+_COLUMNS_DRAWN, _EXCERPT_SECONDS, _TRACE_HEIGHT = 700, 60, 1.8
 
 
 def plots(result: EventKernels) -> Iterator[Plot]:
@@ -26,7 +27,16 @@ def plots(result: EventKernels) -> Iterator[Plot]:
     trace = result.trace
     yield Plot("trace", caption, partial(_draw_trace, trace=trace), (WIDTH, 1.9 + 1.4 * len(trace.baselines)))
     caption = "A minute from the middle of the session, with its events and its prediction from the other trials."
-    yield Plot("excerpt", caption, partial(_draw_excerpt, result=result), (WIDTH, 2.8))
+    events = result.events
+    start = events["time"].iloc[len(events) // 2] - _EXCERPT_SECONDS / 6
+    within = events[events["time"].between(start, start + _EXCERPT_SECONDS)]
+    names = [name for name in events["event"].unique() if (within["event"] == name).any()]
+    draw = partial(_draw_excerpt, result=result, start=start, events=within)
+    parts = [
+        (partial(draw, labels=part), (WIDTH, 0.6 + _TRACE_HEIGHT + rows_height(part.values())))
+        for part in row_pages(dict(zip(names, wrapped(names, 1.5), strict=True)))
+    ]
+    yield from paged("excerpt", caption, parts)
 
 
 def _in_panels(name: str, caption: str, draw: Callable[..., None], names: Sequence[str]) -> Iterator[Plot]:
@@ -65,24 +75,24 @@ def _draw_trace(figure: Figure, trace: Trace) -> None:
     last.set(title="Corrected" if raw else "", xlabel="Time (minutes)", ylabel=_signal(trace))
 
 
-def _draw_excerpt(figure: Figure, result: EventKernels) -> None:
-    axes, trace, events = figure.add_subplot(), result.trace, result.events
-    first = events["time"].iloc[len(events) // 2] - _EXCERPT_SECONDS / 6
-    shown = slice(*trace.samples([first, first + _EXCERPT_SECONDS]).clip(0))
-    axes.plot(trace.times[shown], trace.values[shown], color=GREY, linewidth=0.6, label="recorded")
-    axes.plot(trace.times[shown], result.predicted[shown], color=INK, linewidth=1.2, label="predicted")
-    within = events[events["time"].between(first, first + _EXCERPT_SECONDS)].groupby("event", sort=False)["time"]
-    for place, (name, times) in enumerate(within):
-        style = {"color": line_look(place)["color"], "transform": axes.get_xaxis_transform(), "label": name}
-        axes.plot(
-            times,
-            np.full(len(times), 0.03),
-            "|x+"[place // len(COLOURS) % 3],
-            markersize=9,
-            markeredgewidth=1.5,
-            **style,
-        )
-    axes.set(xlabel="Time (s)", ylabel=_signal(trace), ymargin=0.15)
+def _draw_excerpt(
+    figure: Figure, result: EventKernels, start: float, events: pd.DataFrame, labels: Mapping[str, str]
+) -> None:
+    above, below = figure.subplots(2, sharex=True, height_ratios=(_TRACE_HEIGHT, rows_height(labels.values())))
+    trace = result.trace
+    shown = slice(*trace.samples([start, start + _EXCERPT_SECONDS]).clip(0))
+    above.plot(trace.times[shown], trace.values[shown], color=GREY, linewidth=0.6, label="recorded")
+    above.plot(trace.times[shown], result.predicted[shown], color=RED, linewidth=1.2, label="predicted")
+    above.set_ylabel(_signal(trace))
+    below.eventplot(
+        [events["time"][events["event"] == name] for name in labels],
+        colors=INK,
+        lineoffsets=range(len(labels)),
+        linelengths=0.6,
+    )
+    below.set_yticks(range(len(labels)), list(labels.values()))
+    below.set(xlabel="Time (s)", ylim=(len(labels) - 0.5, -0.5))
+    below.grid(axis="y")
     legend(figure)
 
 

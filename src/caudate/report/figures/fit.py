@@ -1,6 +1,6 @@
 """The figures of a fit: each subject's estimates, the chains, and simulated beside observed behaviour."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cache, partial
 
 import numpy as np
@@ -10,13 +10,13 @@ from matplotlib.figure import Figure
 from caudate.core.fields import ObservedColumn, declarations
 from caudate.experiment.replay.simulate_trials import can_simulate
 from caudate.fitting.joint_result import JointFit
-from caudate.fitting.likelihoods.base import FreeParameter
 from caudate.fitting.likelihoods.choices import ChoiceLikelihood
 from caudate.fitting.likelihoods.signals import SignalLikelihood
 from caudate.fitting.predictive import predictive_trials
 from caudate.fitting.result import Fit
 from caudate.report.drawing.behaviour import behaviour_plots
-from caudate.report.drawing.labels import distinct, shortened
+from caudate.report.drawing.groups import condition_plots, group_plots
+from caudate.report.drawing.labels import distinct, row_pages, rows_height, wrapped
 from caudate.report.drawing.observed import observed_plots
 from caudate.report.drawing.panels import MOST_PANELS, panels, panels_size
 from caudate.report.drawing.plot import Plot, paged, pages
@@ -26,7 +26,7 @@ from caudate.report.drawing.tied_signals import tied_signal_plots
 from caudate.report.page import Page
 
 _MOST_DRAWN = 300
-_MOST_PAIRS = 36
+_PAIR, _PAIR_WIDTH = ["first", "second"], 2.8
 _SIMULATED_ROWS = 400_000
 _FLAGS = {"on_bound": "on a bound", "two_modes": "two modes", "at_chance": "no better than chance"}
 
@@ -35,23 +35,23 @@ def plots(fit: Fit) -> Iterator[Plot]:
     likelihood = fit.likelihood
     caption = (
         "Each subject's estimate with its 90% interval, in ascending order. Red: on a bound, with two modes, or no "
-        "better than chance. The line and its band are the group's mean and its 90% interval."
+        "better than chance. The line and its band are the mean of all subjects and its 90% interval."
     )
     yield from _by_parameter("estimates", caption, _draw_estimates, fit)
-    if levels := _paired_levels(fit):
-        caption = (
-            "Each subject's estimates in each condition, joined by a grey line. Blue: the group's mean, with its 90% "
-            "interval. Pooling makes the lines look alike, so judge a difference by its own interval in the summary."
-        )
-        yield Plot("conditions", caption, partial(_draw_conditions, fit=fit, levels=levels), panels_size(len(levels)))
+    yield from group_plots(fit)
+    yield from condition_plots(fit)
     if len(pairs := fit.correlations):
         caption = (
             "The correlation of each pair of parameters in the population, with its 90% interval. It allows for the "
             "noise in each subject's estimates. Between the levels of a split parameter, it is the reliability."
         )
-        parts = pages(range(len(pairs)), _MOST_PAIRS)
-        sized = [(partial(_draw_correlations, rows=pairs.iloc[part]), (WIDTH, 0.8 + 0.2 * len(part))) for part in parts]
-        yield from paged("correlations", caption, sized)
+        name_of = dict(zip(fit.space.names, distinct(fit.space.names, 56), strict=True))
+        labels = {row: _pair_label(name_of[one], name_of[other]) for row, one, other in pairs[_PAIR].itertuples()}
+        parts = [
+            (partial(_draw_correlations, pairs=pairs, labels=part), (WIDTH, 0.6 + rows_height(part.values())))
+            for part in row_pages(labels)
+        ]
+        yield from paged("correlations", caption, parts)
     if isinstance(likelihood, ChoiceLikelihood) and can_simulate(likelihood.trials):
         count = int(np.clip(_SIMULATED_ROWS // len(likelihood.trials), 1, 10))
         simulations = cache(partial(predictive_trials, fit, count))
@@ -105,39 +105,24 @@ def _draw_estimates(figure: Figure, fit: Fit, names: Sequence[str]) -> None:
         width, dot = np.clip(60 / max(len(rows), 1), 0.2, 1.2), 9 if len(rows) < 60 else 2
         axes.vlines(rows.index + 1, low, high, colours, linewidth=width, alpha=0.6, rasterized=is_crowd)
         axes.scatter(rows.index + 1, rows[name], dot, colours if dot > 2 else INK, zorder=3, rasterized=is_crowd)
-        axes.set_xticks([])
+        axes.set(xticks=[], xlim=(0.3, len(rows) + 0.7))
     figure.supxlabel("Subjects")
 
 
-def _paired_levels(fit: Fit) -> dict[str, list[FreeParameter]]:
-    """The levels of each split parameter of which some subject met several."""
-    levels: dict[str, list[FreeParameter]] = {}
-    for each in fit.space.free_parameters:
-        levels.setdefault(each.parameter, []).append(each)
-    counts = {name: fit.subjects[[each.name for each in own]].count(axis=1).max() for name, own in levels.items()}
-    return {name: own for name, own in levels.items() if counts[name] > 1}
+def _pair_label(first: str, second: str) -> str:
+    """On one line if that fits, and otherwise each name begins a line."""
+    (together,) = wrapped([f"{first} with {second}"], _PAIR_WIDTH)
+    return "\n".join(wrapped([first, f"with {second}"], _PAIR_WIDTH)) if "\n" in together else together
 
 
-def _draw_conditions(figure: Figure, fit: Fit, levels: dict[str, list[FreeParameter]]) -> None:
-    means = fit.group[fit.group["statistic"] == "mean"].set_index("parameter")
-    rows = fit.subjects.iloc[:: max(1, len(fit.subjects) // _MOST_DRAWN)]
-    for axes, own in zip(panels(figure, list(levels)), levels.values(), strict=True):
-        names, places = [each.name for each in own], np.arange(len(own))
-        axes.plot(places, rows[names].to_numpy().T, ".-", color=GREY, linewidth=0.6, markersize=3, alpha=0.5)
-        axes.vlines(places, means["low"][names], means["high"][names], BLUE, linewidth=2, zorder=3)
-        axes.plot(places, means["estimate"][names], "o-", color=BLUE, zorder=3)
-        labels = distinct([each.level for each in own], 12)
-        axes.set_xticks(places, labels, rotation=90 * (len(own) * max(map(len, labels)) > 36 / min(len(levels), 3)))
-        axes.set(xlabel=shortened(own[0].column, 18), xlim=(-0.4, len(own) - 0.6))
-
-
-def _draw_correlations(figure: Figure, rows: pd.DataFrame) -> None:
-    axes, rows = figure.subplots(), rows.reset_index(drop=True)
+def _draw_correlations(figure: Figure, pairs: pd.DataFrame, labels: Mapping[int, str]) -> None:
+    axes, rows = figure.subplots(), pairs.loc[list(labels)]
     axes.axvline(0, color=GREY, linewidth=0.8)
     axes.hlines(rows.index, rows["low"], rows["high"], BLUE)
     axes.scatter(rows["estimate"], rows.index, 14, BLUE, zorder=3, clip_on=False)
-    axes.set_yticks(rows.index, distinct(rows["first"] + " with " + rows["second"], 44))
-    axes.set(xlim=(-1, 1), ylim=(len(rows) - 0.5, -0.5), xlabel="Correlation")
+    axes.set_yticks(rows.index, list(labels.values()))
+    axes.set(xlim=(-1, 1), xticks=[-1, 0, 1], ylim=(max(labels) + 0.5, min(labels) - 0.5), xlabel="Correlation")
+    axes.grid(axis="y")
 
 
 def _draw_chains(figure: Figure, fit: Fit, names: Sequence[str]) -> None:

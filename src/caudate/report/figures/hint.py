@@ -7,10 +7,11 @@ from matplotlib.figure import Figure
 
 from caudate.games.expectimax import TOP_MOVES
 from caudate.games.hints import Hint
-from caudate.report.drawing.backgammon import board_plot, draw_equities
+from caudate.report.drawing.backgammon import board_plot
+from caudate.report.drawing.equities import draw_equities
 from caudate.report.drawing.go import draw_outlook
 from caudate.report.drawing.plot import Plot
-from caudate.report.drawing.style import BLUE, GREY, WIDTH
+from caudate.report.drawing.style import BLUE, GREY, SMALL, WIDTH
 
 
 def plots(hint: Hint) -> Iterator[Plot]:
@@ -30,7 +31,7 @@ def plots(hint: Hint) -> Iterator[Plot]:
     elif hint.settings["game"] == "backgammon":
         yield board_plot(hint.settings, list(equities.items()))
     elif hint.settings["game"] == "tic-tac-toe":
-        caption = "The equity of a move in each empty cell."
+        caption = "The equity of a move in each empty cell, whose number is in its corner."
         yield Plot(
             "board", caption, partial(_draw_cells, cells=hint.settings["position"], equities=equities), (2.4, 2.4)
         )
@@ -54,6 +55,7 @@ def _draw_cells(figure: Figure, cells: str, equities: dict[str, float]) -> None:
         if (equity := equities.get(str(cell))) is None:
             axes.text(*place, mark, size=26, ha="center", va="center_baseline")
         else:
+            axes.text(cell % 3 + 0.08, cell // 3 + 0.08, str(cell), color=GREY, size=SMALL, va="top")
             axes.text(
                 *place,
                 f"{equity:+z.2f}",

@@ -11,14 +11,13 @@ from functools import partial
 import gymnasium
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 from PIL import Image
 
 from caudate.deep.environment import EnvRunner, seeded_generator
 from caudate.deep.evaluation.result import Performance
 from caudate.report.drawing.plot import Picture, Plot
 from caudate.report.drawing.rally import STEPS_A_SECOND, play_rally, rally_frames
-from caudate.report.drawing.style import BLUE, GREY, RED, WIDTH
+from caudate.report.drawing.style import BLUE, GREY, RED, WIDTH, whole_ticks
 
 _ANIMATED_STEPS, _MOST_FRAMES_A_SECOND, _WIDTH = 500, 20, 360
 
@@ -51,7 +50,7 @@ def _draw_returns(figure: Figure, performance: Performance) -> None:
     axes.plot(np.arange(len(performance.returns)) + 1, performance.returns, ".", color=BLUE)
     axes.axhline(performance.mean_return, color=GREY, linewidth=1, zorder=1)
     axes.set(xlabel="Episode", ylabel="Return")
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    whole_ticks(axes.xaxis)
 
 
 def _draw_episode(figure: Figure, performance: Performance) -> None:
@@ -64,7 +63,7 @@ def _draw_episode(figure: Figure, performance: Performance) -> None:
     above.set_ylabel("Predicted value")
     above.ticklabel_format(axis="y", useOffset=False)
     below.set(xlabel="Step", ylabel="Prediction error")
-    below.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    whole_ticks(below.xaxis)
 
 
 @contextlib.contextmanager

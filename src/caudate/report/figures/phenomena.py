@@ -1,7 +1,9 @@
 """The matrix of models and experiments, a figure for each section."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -24,16 +26,20 @@ _MARKERS = {REPRODUCES: ("o", BLUE, 28), FAILS: ("x", RED, 16), NOT_APPLICABLE: 
 def plots(result: Phenomena) -> Iterator[Plot]:
     shared = [title for title, rows in result.sections.items() if not any(row.protocol for row in rows)]
     figures = {"matrix": shared} if shared else {}
-    figures |= {title.casefold().replace(" ", "-"): [title] for title in result.sections if title not in shared}
+    figures |= {
+        "-".join(re.findall(r"\w+", title.casefold())): [title] for title in result.sections if title not in shared
+    }
     for name, titles in figures.items():
         models = list(dict.fromkeys(model for title in titles for model in result.models_in(title)))
         models = models or list(result.by_model)
-        labels = [label for title in titles for label in (title, *(row.id for row in result.sections[title]))]
+        sections = [[title, *(row.id for row in result.sections[title])] for title in titles]
+        sections = sections if sum(map(len, sections)) > _MOST_ROWS else [list(chain(*sections))]
         caption = "Which models reproduce which findings. Each model has one set of parameters throughout."
         caption += " The darker a square, the more plausible settings reproduce it." * bool(result.settings["samples"])
         parts = [
             (partial(_draw, result=result, labels=rows, models=columns), (WIDTH, 2.3 + _ROW_HEIGHT * len(rows)))
             for columns in pages(models, _MOST_MODELS)
+            for labels in sections
             for rows in pages(labels, _MOST_ROWS)
         ]
         yield from paged(name, caption, parts)

@@ -7,10 +7,10 @@ from matplotlib.figure import Figure
 
 from caudate.games.rollouts import Rollout
 from caudate.report.drawing.backgammon import board_plot
+from caudate.report.drawing.equities import draw_running_mean
 from caudate.report.drawing.labels import legend
 from caudate.report.drawing.plot import Plot
 from caudate.report.drawing.style import line_look
-from caudate.report.figures.duel import draw_running_mean
 
 
 def plots(rollout: Rollout) -> Iterator[Plot]:

@@ -6,7 +6,6 @@ from functools import partial
 import numpy as np
 from matplotlib.colors import Normalize
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from caudate.planning.rounds.result import Rounds
 from caudate.report.drawing.labels import legend, name_ticks
@@ -14,7 +13,7 @@ from caudate.report.drawing.maps import cell_side, draw_values, has_map
 from caudate.report.drawing.panels import panels, panels_size
 from caudate.report.drawing.plot import Plot, paged, pages
 from caudate.report.drawing.states import VALUES
-from caudate.report.drawing.style import BLUE, WIDTH, line_look
+from caudate.report.drawing.style import BLUE, WIDTH, line_look, whole_ticks
 from caudate.report.drawing.variables import (
     add_action_key,
     draw_actions,
@@ -93,12 +92,12 @@ def _draw_table(figure: Figure, result: Rounds) -> None:
     figure.colorbar(axes.imshow(result.values, VALUES, aspect="auto"), label="Value").outline.set_visible(False)
     name_ticks(axes.xaxis, result.task.state_names, "State")
     axes.set_ylabel("Round")
-    axes.yaxis.set_major_locator(MaxNLocator(integer=True))
+    whole_ticks(axes.yaxis)
 
 
 def _draw_error(figure: Figure, result: Rounds) -> None:
     axes, errors = figure.subplots(), result.progress()["error"]
     axes.plot(errors, "o-" if len(errors) <= 30 else "-", color=BLUE, clip_on=False)
     axes.set(xlabel="Round", ylabel="Largest error", ylim=(0, None))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    whole_ticks(axes.xaxis)
     axes.grid(axis="y")

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from functools import partial
-from textwrap import fill
 
 from matplotlib.figure import Figure
 from matplotlib.ticker import StrMethodFormatter
 
 from caudate.games.training.result import SelfPlayTraining
+from caudate.report.drawing.labels import wrapped
 from caudate.report.drawing.plot import Plot
+from caudate.report.drawing.style import WIDTH, whole_ticks
 
 
 def plots(training: SelfPlayTraining) -> Iterator[Plot]:
@@ -20,7 +21,9 @@ def _draw_strength(figure: Figure, training: SelfPlayTraining) -> None:
     games, _, strength, measure = zip(*training.evaluations, strict=True)
     axes = figure.subplots()
     axes.plot(games, strength, marker="o", clip_on=False)
-    axes.set(xlabel="Games of self-play", ylabel=fill(f"{measure[0][0].upper()}{measure[0][1:]}", 40))
+    (title,) = wrapped([measure[0][0].upper() + measure[0][1:]], WIDTH - 0.7)
+    axes.set(title=title, xlabel="Games of self-play")
+    whole_ticks(axes.xaxis, 5)
     axes.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
     if min(strength) > 0 and max(strength) > 10 * min(strength):
         axes.set_yscale("log")
