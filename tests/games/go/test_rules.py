@@ -173,8 +173,63 @@ def test_the_komi_is_read_as_servers_write_it(tmp_path, properties, komi):
     assert rules.header(cd.games.Go().read(str(tmp_path / "game.sgf")))[rules.KOMI] == 2 * komi
 
 
-@pytest.mark.parametrize(("result", "finished"), [("W+T", False), ("W+Forfeit", False), ("Void", False), ("W+", True)])
+@pytest.mark.parametrize(
+    ("result", "finished"),
+    [("W+T", False), ("W+Forfeit", False), ("W+ Time", False), ("Void", False), ("W+", True), ("White+Resign", True)],
+)
 def test_a_result_that_the_board_did_not_decide_is_not_learned(tmp_path, result, finished):
     (tmp_path / "game.sgf").write_text(f"(;SZ[9]RE[{result}];B[ee];W[];B[])")
     ((*_, last),) = read_games(game := cd.games.Go(), tmp_path)
     assert game.unfinished(last.move[None])[0] != finished
+
+
+GAME = "(;GM[1]SZ[9]RE[B+R];B[ee];W[cc])"
+
+
+@pytest.mark.parametrize(
+    "broken", ["(;SZ[9];B[ee];W[c", "(;SZ[9];B[ee]", "(;SZ[9];W;B[aa])", "(;SZ[9]!(;B[aa])(;B[bb]))"]
+)
+def test_broken_syntax_costs_a_collection_only_that_game(tmp_path, broken):
+    (tmp_path / "games.sgf").write_text(GAME + broken + GAME + GAME + broken)
+    game = cd.games.Go()
+    with pytest.warns(UserWarning, match=r"left out: 2, beside 3 read.*game 2 is not readable"):
+        assert [game.write(turns[-1].move) for turns in read_games(game, tmp_path)] == ["E5 C7"] * 3
+    assert game.write(game.read(str(tmp_path / "games.sgf"))) == "E5 C7"
+
+
+@pytest.mark.filterwarnings("error")
+def test_oblong_and_huge_boards_are_skipped_as_other_sizes(tmp_path):
+    (tmp_path / "games.sgf").write_text("(;SZ[9:13];B[aa])(;SZ[37];B[aa])(;SZ[9:9];B[cc])")
+    game = cd.games.Go()
+    assert [game.write(turns[-1].move) for turns in read_games(game, tmp_path)] == ["C7"]
+    with pytest.raises(cd.InputError, match="not square"):
+        game.read(str(tmp_path / "games.sgf"))
+
+
+@pytest.mark.parametrize(
+    ("encoding", "declared", "name"),
+    [
+        ("sjis", "Shift_JIS", "山田能"),  # Its last byte is that of a backslash, as in the next.
+        ("big5", "Big5", "許"),
+        ("gbk", "GBK", "王誡甲"),  # One of its bytes is that of a closing bracket.
+        ("gbk", "UTF-8", "王誡甲"),
+        ("utf-8", "GB2312", "柯"),
+        ("latin-1", "unknown", "José"),
+        ("utf-16", "UTF-8", "José"),
+    ],
+)
+def test_a_name_in_any_encoding_hides_no_property(tmp_path, encoding, declared, name):
+    (tmp_path / "game.sgf").write_text(f"(;SZ[9]CA[{declared}]PB[{name}]KM[2.5];B[ee])", encoding=encoding)
+    state = (game := cd.games.Go()).read(str(tmp_path / "game.sgf"))
+    assert (game.write(state), rules.header(state)[rules.KOMI]) == ("E5", 5)
+
+
+@pytest.mark.parametrize("edit", ["AE[ee]AB[dd]", "AW[ee]", "AE[aa]", "AB[ee]"])
+def test_an_edited_board_is_sgfmills(tmp_path, edit):
+    (path := tmp_path / "game.sgf").write_text(f"(;SZ[9];B[ee];W[cc];B[gg];{edit})")
+    board = boards.Board(9)
+    board.apply_setup([(4, 4), (2, 6)], [(6, 2)], [])
+    board.apply_setup(*sgf.Sgf_game.from_bytes(path.read_bytes()).get_last_node().get_setup_stones())
+    state = (game := cd.games.Go()).read(str(path))
+    expected = [{"b": 1, "w": -1, None: 0}[board.get(8 - at // 9, at % 9)] for at in range(81)]
+    assert (rules.points(state, rules.COLOUR).tolist(), game.mover(state)) == (expected, rules.WHITE)

@@ -8,14 +8,15 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
-from sgfmill import sgf, sgf_grammar
+from sgfmill import sgf
 
 from caudate.core.checks import check_count, check_number
 from caudate.core.errors import InputError
-from caudate.core.files import check_readable, replacing, user_path
+from caudate.core.files import replacing, user_path
 from caudate.games.go import rules
 from caudate.games.go.notation import colour_letter, nearest_komi, played, resigned, write_score
-from caudate.games.go.rules import BLACK, KOMI, LEAD, PASSES, RESIGNED, SIZE, TURN, WHITE, header
+from caudate.games.go.rules import BLACK, COLOUR, KOMI, LEAD, PASSES, RESIGNED, SIZE, TURN, WHITE, header
+from caudate.games.go.sgf_files import BrokenGameError, Tree, game_trees
 from caudate.games.records import Turn
 
 _COLOURS = {"b": BLACK, "w": WHITE}
@@ -32,9 +33,9 @@ def read_games(source: str | os.PathLike[str], size: int, komi: float) -> list[l
     files = sorted(each for each in path.rglob("*") if each.suffix.lower() == ".sgf") if path.is_dir() else [path]
     for file in files:
         with _collecting(faults):
-            for number, game in enumerate(_parse(file), 1):
+            for number, tree in enumerate(_trees(file), 1):
                 with _collecting(faults), _naming(f"{file}, game {number}"):
-                    if game.get_size() == size and (turns := _replay(game, komi)[0]):
+                    if _sides(tree) == {size} and (turns := _replay(game := _game(tree), komi)[0]):
                         records.append([*turns[:-1], turns[-1]._replace(move=_judged(game, turns[-1].move))])
     if not records:
         raise faults[0] if faults else InputError(f"{path} holds no games on {size} x {size}")
@@ -54,9 +55,9 @@ def last_position(file: str, size: int, komi: float) -> np.ndarray:
 
 def main_line(file: str, komi: float) -> list[np.ndarray]:
     """The state before each move of a file's first game, and then the last. `komi` serves if the file has none."""
-    game = _parse(user_path(file))[0]
+    tree = _trees(user_path(file))[0]
     with _naming(file):
-        turns, last = _replay(game, komi)
+        turns, last = _replay(_game(tree), komi)
     return [*(turn.state for turn in turns), last]
 
 
@@ -101,39 +102,79 @@ def _naming(place: object) -> Iterator[None]:
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
     except (ValueError, LookupError) as error:
-        raise InputError(f"{place} is not readable SGF: {str(error) or 'a move or value is malformed'}") from None
+        cause = error if isinstance(error, BrokenGameError) else "a move or value is malformed"
+        raise InputError(f"{place} is not readable SGF: {cause}") from None
 
 
-def _parse(path: Path) -> list[sgf.Sgf_game]:
-    check_readable(path, expansion=1000)
-    with _naming(path):
-        trees = sgf_grammar.parse_sgf_collection(path.read_bytes())
-        # No text is used, so an encoding that is misnamed does not matter.
-        return [sgf.Sgf_game.from_coarse_game_tree(tree, override_encoding="latin-1") for tree in trees]
+def _trees(path: Path) -> list[Tree | BrokenGameError]:
+    if not (trees := game_trees(path)):
+        raise InputError(f"{path} is not readable SGF: it holds no game")
+    return trees
+
+
+def _root(tree: Tree | BrokenGameError) -> dict[str, list[bytes]]:
+    if isinstance(tree, BrokenGameError):
+        raise tree
+    return tree.sequence[0]
+
+
+def _sides(tree: Tree | BrokenGameError) -> set[int]:
+    """The board's width and height, which SZ gives as 9 or as 9:13."""
+    written = _root(tree).get("SZ", [b"19"])[0].decode()
+    if not re.fullmatch(r"\s*[0-9]+(:[0-9]+)?\s*", written):
+        raise InputError(f"the size {written!r} is not a number")
+    return set(map(int, written.split(":")))
+
+
+def _game(tree: Tree | BrokenGameError) -> sgf.Sgf_game:
+    size, *other = _sides(tree)
+    if other:
+        raise InputError("its board is not square")
+    _root(tree)["SZ"] = [b"%d" % check_count("size", size, rules.MIN_SIZE, rules.MAX_SIZE)]
+    return sgf.Sgf_game.from_coarse_game_tree(tree, override_encoding="utf-8")
 
 
 def _replay(game: sgf.Sgf_game, komi: float) -> tuple[list[Turn], np.ndarray]:
     size, turns = game.get_size(), []
     if game.root.has_property("GM") and game.root.get("GM") != 1:
         raise InputError("it is not a game of Go")
-    state = rules.empty_board(check_count("size", size, rules.MIN_SIZE, rules.MAX_SIZE), _komi(game.root, komi))
+    state = rules.empty_board(size, _komi(game.root, komi))
     for node in game.get_main_sequence():
-        black, white, cleared = node.get_setup_stones()
-        if cleared:
-            raise InputError("it takes stones off the board, which no move can")
-        for colour, stones in ((BLACK, black), (WHITE, white)):
-            for row, column in sorted(stones):
-                state = played(state, colour, (size - 1 - row) * size + column)
+        if node.has_setup_stones():
+            state = _set_up(state, node)
         if node.has_property("PL"):
             rules.recount(state, _COLOURS[node.get("PL")])
         letter, point = node.get_move()
         if letter is not None:
             if header(state)[TURN] != _COLOURS[letter]:
                 rules.recount(state := state.copy(), _COLOURS[letter])
-            action = size * size if point is None else (size - 1 - point[0]) * size + point[1]
+            action = size * size if point is None else _action(size, point)
             turns.append(Turn(state, 0, played(state, _COLOURS[letter], action)))
             state = turns[-1].move.copy()
     return turns, state
+
+
+def _action(size: int, point: tuple[int, int]) -> int:
+    """sgfmill counts rows from the bottom."""
+    return (size - 1 - point[0]) * size + point[1]
+
+
+def _set_up(state: np.ndarray, node: sgf.Node) -> np.ndarray:
+    """Add a node's stones as moves. No move takes a stone off, so a board that loses one is built afresh."""
+    size, komi, turn = header(state)[[SIZE, KOMI, TURN]].tolist()
+    before = rules.points(state, COLOUR)
+    wanted = before.copy()
+    for colour, stones in zip((BLACK, WHITE, 0), node.get_setup_stones(), strict=True):
+        wanted[[_action(size, point) for point in stones]] = colour
+    if rebuilt := (before != wanted)[before != 0].any():
+        state, before = rules.empty_board(size, komi / 2), np.zeros_like(before)
+    added = np.where(wanted != before, wanted, 0)
+    for colour in (BLACK, WHITE):
+        for action in sorted(np.flatnonzero(added == colour).tolist(), key=lambda each: (-(each // size), each)):
+            state = played(state, colour, action)
+    if rebuilt:
+        rules.recount(state, turn)
+    return state
 
 
 def _komi(root: sgf.Node, default: float) -> float:
@@ -151,7 +192,7 @@ def _komi(root: sgf.Node, default: float) -> float:
 
 
 def _text(root: sgf.Node, name: str) -> str:
-    return b" ".join(root.get_raw_list(name)).decode("latin-1").strip().upper() if root.has_property(name) else ""
+    return b" ".join(root.get_raw_list(name)).decode().strip().upper() if root.has_property(name) else ""
 
 
 def _judged(game: sgf.Sgf_game, state: np.ndarray) -> np.ndarray:
@@ -160,7 +201,7 @@ def _judged(game: sgf.Sgf_game, state: np.ndarray) -> np.ndarray:
     counted = write_score(header(state)[LEAD] / 2) if header(state)[PASSES] >= 2 else None
     if recorded in ("", counted):
         return state
-    if re.match(r"[BW]\+(?![TF])", recorded):
+    if re.match(r"(B|BLACK|W|WHITE) *\+(?! *[TF])", recorded):
         return resigned(state, -_COLOURS[recorded[0].lower()])
     header(state := state.copy())[PASSES] = 0
     return state
