@@ -274,3 +274,12 @@ def test_the_default_tolerance_follows_the_rewards(scale, offset):
     assert scaled.converged
     np.testing.assert_array_equal(scaled.policy, plain.policy)
     np.testing.assert_allclose((scaled.values - 10 * offset) / scale, plain.values, atol=1e-4)
+
+
+def test_a_solution_records_its_tasks_settings_and_file(tmp_path):
+    assert cd.solve(cd.load_task("gambler", goal=10), gamma=1).settings["goal"] == 10
+    hashes = set()
+    for row in ("S.G", "S..G"):
+        (maze := tmp_path / "maze.txt").write_text(row)
+        hashes.add(str(cd.solve(maze, gamma=0.9).settings["task_files"]))
+    assert len(hashes) == 2

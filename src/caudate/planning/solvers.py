@@ -19,7 +19,7 @@ from caudate.planning.episodic import solve_episodic
 from caudate.planning.horizon import backward_induction
 from caudate.planning.solution import Solution, rounded_up
 from caudate.planning.sweeps import Sweeper, ValueEstimate
-from caudate.tasks.catalogue import load_task
+from caudate.tasks.catalogue import load_task, task_origin
 from caudate.tasks.mdp import MDP
 from caudate.tasks.policies import as_probabilities, checked_policy, policy_name
 
@@ -170,7 +170,7 @@ def _checked_settings(
         tolerance = _default_tolerance(task)
     elif check_number("tolerance", tolerance) <= 0:
         raise InputError(f"tolerance must be above 0, not {tolerance:g}")
-    return dict(getattr(task, "origin", {"task": task.name})) | {
+    return task_origin(task) | {
         **({"average": True} if average else {"gamma": check_number("gamma", gamma, 0, 1)}),
         "method": name,
         "tolerance": float(tolerance),
