@@ -143,7 +143,10 @@ def test_hint_and_duel_commands(cli):
     assert "1  8/5 6/5" in cli.succeeds("hint", "backgammon", START, "31", "--out", "hint")
     best = cli.json("hint", "tic-tac-toe", "xx./oo./...")["moves"][0]
     assert (best["move"], best["equity"], best["win"]) == ("2", 1, 1)
-    assert cli.json("duel", "tic-tac-toe", "shipped", "minimax", "--games", 100, "--out", "duel")["interval"] == [0, 0]
+    drawn = cli.json("duel", "tic-tac-toe", "shipped", "minimax", "--games", 100, "--out", "duel")
+    most = stats.binomtest(0, 50).proportion_ci().high  # Clopper and Pearson's bound on the pairs that are not level.
+    assert drawn["points_per_game"] == 0
+    assert drawn["interval"] == pytest.approx([-most, most])
 
 
 @pytest.mark.parametrize(

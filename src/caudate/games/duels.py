@@ -214,13 +214,14 @@ class Duel(Result):
 
     @property
     def interval(self) -> tuple[float, float]:
-        """The 95% confidence interval, by Student's t; if one side won every point, the binomial one over pairs."""
+        """The 95% confidence interval, by Student's t; if all pairs scored alike, from a binomial bound."""
         from scipy.special import stdtrit
 
         mean, pairs = self.points_per_game, len(self.scores)
+        if np.ptp(self.scores.mean(axis=1)) == 0 and np.isfinite(self.limit):
+            share = 1 - 0.025 ** (1 / pairs)
+            return mean - share * (self.limit + mean), mean + share * (self.limit - mean)
         half = float(stdtrit(pairs - 1, 0.975)) * self.standard_error
-        if abs(mean) == self.limit:
-            half = 2 * self.limit * (1 - 0.025 ** (1 / pairs))
         low, high = np.clip([mean - half, mean + half], -self.limit, self.limit).tolist()
         return low, high
 
