@@ -1,9 +1,14 @@
 """Importing the optional dependencies, with a one-line error where one is missing."""
 
+import functools
 import importlib
 from types import ModuleType
+from typing import TYPE_CHECKING
 
 from caudate.core.errors import InputError, user_code_error
+
+if TYPE_CHECKING:
+    from packaging.specifiers import SpecifierSet
 
 _DISTRIBUTIONS = {"cv2": "opencv-python-headless", "distributed": "dask"}
 """The name under which an extra declares a module, where that differs from the module's own."""
@@ -28,14 +33,25 @@ def _version_mismatch(distribution: str, extra: str) -> str | None:
     """How the installed release differs from what the extra declares, if it does."""
     from importlib import metadata
 
-    from packaging.requirements import Requirement
-
     try:
-        installed, declared = metadata.version(distribution), metadata.requires("caudate") or []
+        installed, specifiers = metadata.version(distribution), _declared(distribution, extra)
     except metadata.PackageNotFoundError:
         return None
-    for wanted in map(Requirement, declared):
-        applies = wanted.name == distribution and wanted.marker and wanted.marker.evaluate({"extra": extra})
-        if applies and not wanted.specifier.contains(installed, prereleases=True):
-            return f"{distribution} {installed} is installed, and caudate needs {distribution}{wanted.specifier}"
+    for wanted in specifiers:
+        if not wanted.contains(installed, prereleases=True):
+            return f"{distribution} {installed} is installed, and caudate needs {distribution}{wanted}"
     return None
+
+
+@functools.cache
+def _declared(distribution: str, extra: str) -> "list[SpecifierSet]":
+    """The releases of a distribution that one of caudate's extras allows."""
+    from importlib import metadata
+
+    from packaging.requirements import Requirement
+
+    return [
+        wanted.specifier
+        for wanted in map(Requirement, metadata.requires("caudate") or [])
+        if wanted.name == distribution and wanted.marker and wanted.marker.evaluate({"extra": extra})
+    ]

@@ -1,12 +1,14 @@
 """The hierarchical posterior."""
 
 import sys
+import warnings
 
 import numpy as np
 import pytest
 from studies import delta_study
 
 import caudate as cd
+from caudate.fitting.estimators import methods
 from caudate.fitting.estimators.inference_data import arviz, check_libraries
 
 pytest.importorskip("nutpie", reason="nutpie comes with the bayes extra")
@@ -64,6 +66,18 @@ def test_the_posterior_has_each_scored_trials_log_likelihood(study):
 @pytest.mark.slow
 def test_short_chains_say_that_they_have_not_mixed(study):
     assert "HAVE NOT MIXED" in cd.fit("delta", study, "nuts", chains=2, draws=30, tune=30).summary()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("weak", "draws", "jumps"), [(False, 1000, False), (False, 20, True), (True, 1000, True)])
+def test_the_last_step_is_for_second_modes_and_for_chains_that_have_not_mixed(weak, draws, jumps, monkeypatch):
+    taken, rng = [], np.random.default_rng(1)
+    monkeypatch.setattr(methods, "jump_between_modes", lambda *given: taken.append(True) or given[3])
+    alpha, beta = (rng.beta(0.6, 0.9, 20), rng.gamma(2, 2.5, 20)) if weak else (np.linspace(0.2, 0.7, 12), 6.0)
+    with warnings.catch_warnings(action="ignore"):
+        fit = cd.fit("delta", delta_study(alpha, beta), "nuts", draws=draws, workers=1)
+    assert (fit.subjects["mode_gap"] < 6).any() == weak
+    assert bool(taken) == jumps
 
 
 @pytest.mark.parametrize("module", ["arviz", "nutpie", "h5py", "h5netcdf"])

@@ -6,6 +6,7 @@ from scipy import special, stats
 from studies import delta_study
 
 import caudate as cd
+from caudate.fitting.estimators.hamiltonian import SignedSDs
 from caudate.fitting.estimators.joint_density import JointDensity
 from caudate.fitting.parameters.formula import parameter_options, parse_formula
 from caudate.fitting.parameters.hyperparameters import log_normaliser
@@ -86,8 +87,10 @@ def test_nuts_samples_that_same_density(name):
     space, n_theta = population.space, population.n_theta
     density = JointDensity(likelihood, population, rng.uniform(0, 3, (2, 12, len(space.names))))
     evaluate, offsets = likelihood.function(space.fixed, space.free_parameters), []
-    for position in rng.normal(0, 0.5, (2, n_theta + 12 * len(space.names))):
-        theta, latent, (value, gradient) = position[:n_theta], density.latent(position), density(position)
+    signed = SignedSDs(population)
+    for position in signed.positions(rng.normal(0, 0.5, (2, n_theta + 12 * len(space.names)))):
+        theta, latent, (value, gradient) = signed.theta(position[:n_theta]), density.latent(position), density(position)
+        value -= signed.log_jacobian(theta)
         np.testing.assert_allclose(gradient, differences(lambda at: density(at)[0], position), rtol=1e-5, atol=1e-5)
         jacobian = differences(lambda at: density.latent(at).ravel(), position)[n_theta:]
         of_subjects = evaluate(np.arange(12), space.from_latent(latent))[:, 0] + scipys_density(

@@ -41,14 +41,15 @@ def replay_transitions(
     choice_alone: bool = False,
     seed: int = 0,
     workers: int | None = None,
+    spec: ClassSpec | None = None,
 ) -> Replayed:
     """Replay with checked `values`, each a number or an array that the rows' `setting` indexes.
 
     With names to differentiate by, the totals have partials and there is no output. `choice_alone` asks for that field
-    of the output.
+    of the output. A caller that replays many times saves work by passing the class's `spec`.
     """
     options = {name: value for name, value in values.items() if isinstance(value, str)}
-    spec = ClassSpec(cls, n_actions, options, padded_partials(len(differentiate)) if differentiate else 0)
+    spec = spec or ClassSpec(cls, n_actions, options, padded_partials(len(differentiate)) if differentiate else 0)
     check_elapsed(spec, transitions)
     if differentiate and draws_random_numbers(spec):
         raise InputError(

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from caudate.core.compile import rule
 from caudate.fitting.estimators.bfgs import Objective, evaluate_finite
 from caudate.fitting.parameters.population import Population
 from caudate.fitting.parameters.priors import Density
@@ -24,6 +25,7 @@ class SignedSDs:
 
     def __init__(self, population: Population) -> None:
         self.log_sds, priors = population.log_sds, Density(*population.layout.priors[population.log_sds].T)
+        self.indices = np.arange(population.n_theta)[self.log_sds]
         self.powers = 1 / np.where(priors.log_square, 1.0, np.minimum(1 + priors.low_power, 1.0))
 
     def positions(self, theta: np.ndarray) -> np.ndarray:
@@ -33,7 +35,7 @@ class SignedSDs:
 
     def theta(self, positions: np.ndarray) -> np.ndarray:
         theta = positions.copy()
-        theta[..., self.log_sds] = self.powers * np.log(np.abs(positions[..., self.log_sds]))
+        take_log_sds(theta.T, self.indices, self.powers)
         return theta
 
     def root(self, theta: np.ndarray, root: np.ndarray) -> np.ndarray:
@@ -51,8 +53,25 @@ class SignedSDs:
     ) -> tuple[Any, np.ndarray]:
         """The log density of positions and its gradient, from those of `theta`."""
         value, gradient = density(theta := self.theta(positions))
-        gradient[..., self.log_sds] = (self.powers * gradient[..., self.log_sds] - 1) / positions[..., self.log_sds]
-        return value + self.log_jacobian(theta), gradient
+        return by_signed_sds(value, gradient.T, theta.T, positions.T, self.indices, self.powers), gradient
+
+
+@rule
+def take_log_sds(positions: np.ndarray, indices: np.ndarray, powers: np.ndarray) -> None:
+    """Turn `SignedSDs`' positions into `theta`, in place. The first axis is the coordinates."""
+    for k in range(len(indices)):
+        positions[indices[k]] = powers[k] * np.log(np.abs(positions[indices[k]]))
+
+
+@rule
+def by_signed_sds(
+    value: Any, gradient: np.ndarray, theta: np.ndarray, positions: np.ndarray, indices: np.ndarray, powers: np.ndarray
+) -> Any:
+    """Returns the positions' log density from that of `theta`, and converts its gradient in place."""
+    for k in range(len(indices)):
+        gradient[indices[k]] = (powers[k] * gradient[indices[k]] - 1) / positions[indices[k]]
+        value = value - theta[indices[k]] / powers[k]
+    return value
 
 
 class HamiltonianChains:

@@ -1,9 +1,9 @@
 """The joint log posterior of the hyperparameters and all subjects, with its gradient, in the form that NUTS samples.
 
-A position is `theta`, then a number z for each subject and component. The component's latent value is mean + SD × z,
-with the mean and SD that it would have, given `theta` and the earlier components, if the subject's likelihood were
-normal. This partial non-centring (Papaspiliopoulos, Roberts and Sköld 2007) is non-centred where the data are weak and
-centred where they are strong. It is only a change of variables, so the posterior stays exact.
+A position is `theta` with signed SDs, then a number z for each subject and component. The component's latent value is
+mean + SD × z, with the mean and SD that it would have, given `theta` and the earlier components, if the subject's
+likelihood were normal. This partial non-centring (Papaspiliopoulos, Roberts and Sköld 2007) is non-centred where the
+data are weak and centred where they are strong. It is only a change of variables, so the posterior stays exact.
 """
 
 import math
@@ -13,6 +13,7 @@ import numpy as np
 from caudate.core.compile import kernel
 from caudate.core.compile.decorators import prepared
 from caudate.fitting.estimators.empirical_bayes import PopulationEstimate
+from caudate.fitting.estimators.hamiltonian import SignedSDs, by_signed_sds, take_log_sds
 from caudate.fitting.estimators.importance import importance_weights, with_subject_slices
 from caudate.fitting.likelihoods.base import Likelihood
 from caudate.fitting.parameters.hyperparameters import PopulationLayout, log_hyperprior, unpack
@@ -48,7 +49,9 @@ class JointDensity:
         self.work, self.points = np.zeros((6, *shape)), np.empty(shape)
         # Each of these has the values, then the derivatives by them.
         coefficients, roots = (np.zeros((2, *each.shape)) for each in population.unpack(np.zeros(population.n_theta)))
+        signed, theta = SignedSDs(population), np.empty(population.n_theta)
         self.arrays = (*population.layout, *approximations, design_matrix, coefficients, roots, self.work)
+        self.arrays += (theta, signed.indices, signed.powers)
         position = np.zeros(population.n_theta + self.points.size)
         self.forward = prepared(_forward, position, self.points, self.arrays)
         self.backward = prepared(_backward, position, self.points, position, self.arrays)
@@ -67,14 +70,14 @@ class JointDensity:
 @kernel
 def _forward(position: np.ndarray, points: np.ndarray, arrays: tuple) -> None:
     """Fill `points` with the subjects' parameters."""
-    layout, (precision, precision_mean, design_matrix, coefficients, roots, work) = (
-        PopulationLayout(*arrays[:8]),
-        arrays[8:],
-    )
-    (n_subjects, n_free), n_theta = points.shape, len(position) - points.size
+    precision, precision_mean, design_matrix, coefficients, roots, work, theta, log_sds, powers = arrays[8:]
+    layout, (n_subjects, n_free), n_theta = PopulationLayout(*arrays[:8]), points.shape, len(theta)
+    for k in range(n_theta):
+        theta[k] = position[k]
+    take_log_sds(theta, log_sds, powers)
     coefficients.fill(0.0)
     roots.fill(0.0)
-    unpack(layout, position, coefficients[0], roots[0])
+    unpack(layout, theta, coefficients[0], roots[0])
     for i in range(n_subjects):
         for k in range(n_free):
             prior_mean, prior_sd = 0.0, roots[0, 0, k, k]
@@ -103,8 +106,8 @@ def _backward(position: np.ndarray, evaluated: np.ndarray, gradient: np.ndarray,
 
     `evaluated` has each subject's log-likelihood, then its gradient.
     """
-    layout, (precision, _, design_matrix, coefficients, roots, work) = PopulationLayout(*arrays[:8]), arrays[8:]
-    (n_subjects, n_free), n_theta, total = precision.shape, len(position) - precision.size, 0.0
+    precision, _, design_matrix, coefficients, roots, work, theta, log_sds, powers = arrays[8:]
+    layout, (n_subjects, n_free), n_theta, total = PopulationLayout(*arrays[:8]), precision.shape, len(theta), 0.0
     for i in range(n_subjects):
         sd_ratio = 1.0  # The Jacobian times the prior's normalising factor.
         for k in range(n_free):
@@ -127,4 +130,5 @@ def _backward(position: np.ndarray, evaluated: np.ndarray, gradient: np.ndarray,
                 work[_D_STANDARDISED, i, j] += d_prior_mean * roots[0, 0, k, j]
             total, sd_ratio = total - 0.5 * standardised * standardised, sd_ratio * sd / prior_sd
         total += evaluated[i, 0] + math.log(sd_ratio)
-    return total + log_hyperprior(layout, position[:n_theta], roots[0], coefficients[1], roots[1], gradient[:n_theta])
+    total += log_hyperprior(layout, theta, roots[0], coefficients[1], roots[1], gradient[:n_theta])
+    return by_signed_sds(total, gradient, theta, position, log_sds, powers)

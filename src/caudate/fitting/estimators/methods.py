@@ -24,6 +24,8 @@ METHODS = {
     "eb": "empirical Bayes",
     "nuts": "hierarchical sampling",
 }
+_MODE_GAP_TO_JUMP = 6.0
+"""A second mode this far below the first, in log units, holds about a 400th of a subject's posterior."""
 
 
 class Estimates(NamedTuple):
@@ -75,7 +77,11 @@ def estimate_by_nuts(
     estimate = empirical_bayes(likelihood, population, seed, workers)
     subjects = estimate.subjects
     chains = run_chains(likelihood, population, estimate, options, seed, workers)
-    chains = jump_between_modes(likelihood, population, estimate, chains, seed)
+    mixing = None
+    if not (subjects.mode_gap < _MODE_GAP_TO_JUMP).any():
+        mixing = diagnose_mixing(posterior_draws(likelihood, population, chains), chains.stats)
+    if mixing is None or not mixing.mixed:
+        chains, mixing = jump_between_modes(likelihood, population, estimate, chains, seed), None
     values = population.space.from_latent(chains.latent).reshape(-1, *chains.latent.shape[2:])
     low, high = np.quantile(values, INTERVAL, axis=0)
     kept = values[np.linspace(0, len(values) - 1, KEPT_DRAWS).astype(int)].swapaxes(0, 1)
@@ -83,7 +89,7 @@ def estimate_by_nuts(
     del values  # It is as large as the draws, which are about to be built.
     draws = posterior_draws(likelihood, population, chains)
     theta = chains.theta.reshape(-1, population.n_theta)
-    data, mixing = inference_data(draws, chains.stats), diagnose_mixing(draws, chains.stats)
+    data, mixing = inference_data(draws, chains.stats), mixing or diagnose_mixing(draws, chains.stats)
     return Estimates(
         subjects.mean, subjects, population_table(population, theta), population, theta, True, data, mixing
     )

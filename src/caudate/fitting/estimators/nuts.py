@@ -58,7 +58,7 @@ def run_chains(
     n_dimensions = n_theta + math.prod(shape)
     model = nutpie.compiled_pyfunc.from_pyfunc(
         n_dimensions,
-        lambda: partial(signed.evaluate, JointDensity(likelihood, population, approximations)),
+        partial(JointDensity, likelihood, population, approximations),
         lambda *seeds: lambda position: {"position": position.copy()},
         [np.dtype(float)], [(n_dimensions,)], ["position"],
         make_initial_point_fn=initial_position,
@@ -68,9 +68,9 @@ def run_chains(
         model, **options._asdict(), seed=seed, cores=cores, save_warmup=False, progress_bar=False, blocking=False
     )
     trace = _wait(sampler, f"Sampling {likelihood.name}")
-    positions = signed.theta(trace.posterior["position"].to_numpy())
+    positions = trace.posterior["position"].to_numpy()
     latent = np.array([list(map(density.latent, chain)) for chain in positions])
-    return Chains(positions[..., :n_theta].copy(), latent, dataset(trace.sample_stats))
+    return Chains(signed.theta(positions[..., :n_theta]), latent, dataset(trace.sample_stats))
 
 
 def dataset(group: Any) -> Any:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -197,13 +197,13 @@ class ChoiceLikelihood(Likelihood):
     ) -> tuple[str, Any, np.ndarray]:
         """The units are the trials that are scored, labelled by their positions in the trial table."""
         trials, values = self.trials, np.empty((len(draws), len(self.trials)), np.float32)
-        by_row = trials.transitions_of_row
+        by_row, replay = trials.transitions_of_row, partial(replay_transitions, self.cls, workers=1, spec=self._spec(0))
         for batch in np.array_split(np.arange(len(draws)), min(len(draws), 1 + values.size // _TRIALS_AT_ONCE)):
             copies = self.take(np.tile(np.arange(len(self.subjects)), len(batch))).transitions
             session = np.repeat(np.arange(len(copies.bounds) - 1), np.diff(copies.bounds))
             copies.rows["setting"] = session * len(self._conditions) + copies.rows["setting"]
             parameters = self._parameter_values(fixed, free, np.concatenate(draws[batch]))
-            output = replay_transitions(self.cls, copies, self.n_states, self.n_actions, parameters, workers=1).output
+            output = replay(copies, self.n_states, self.n_actions, parameters).output
             values[batch] = np.nansum(cast(Any, output).log_likelihood.reshape(len(batch), -1)[:, by_row], axis=2)
         scored = np.flatnonzero(values.any(axis=0))
         return "trial", scored, values[:, scored]
