@@ -70,11 +70,11 @@ def _copy_rows(given: Rows, available: np.ndarray, terminal: np.ndarray, has_rew
         for row in range(np.uint64(state * n_actions), np.uint64((state + 1) * n_actions)):
             last = given.start[row + np.uint64(1)]
             if not first <= last <= len(given.target):
-                return np.int64(row)
+                return int(np.int64(row))
             if available.flat[row] and not is_terminal:
                 end = _copy_row(given, first, last, n_states, rows, filled)
                 if end < 0:
-                    return np.int64(row)
+                    return int(np.int64(row))
                 absorbing = absorbing and not has_reward.flat[row] and _only_self_loops(rows, filled, end, state)
                 filled = end
             rows.start[row + np.uint64(1)], first = filled, last
