@@ -1,4 +1,4 @@
-"""Regression on event kernels: its speed beside scikit-learn's ridge, and its growth. See docs/validation.md."""
+"""Regression on event kernels: its speed beside scikit-learn's ridge, and its growth."""
 
 import tracemalloc
 

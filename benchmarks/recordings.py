@@ -1,4 +1,4 @@
-"""Fit the dopamine models to real recordings, and show where they miss. The figures are in docs/validation.md."""
+"""Fit the dopamine models to real recordings, show where they miss, and time the fits of traces."""
 
 import sys
 import time
