@@ -1,4 +1,4 @@
-"""Three of Sutton and Barto's figures beside plain NumPy scripts, and the whole textbook tour.
+"""Four of Sutton and Barto's figures beside plain NumPy scripts, and the whole textbook tour.
 
 The scripts loop over runs and steps, as a student's would. They make a twentieth of the book's runs, and their time is
 scaled up. Neither side draws.
@@ -11,6 +11,7 @@ import caudate as cd
 
 SHARE = 20
 EPSILONS, LENGTHS, RATES = [0, 0.01, 0.1], [2**k for k in range(10)], np.linspace(0, 1, 11)
+STEP_SIZES = [0.1, 0.4]
 random = np.random.default_rng(0)
 
 
@@ -41,6 +42,31 @@ def our_testbed(runs):
     settings = {"steps": 1000, "points": 1000, "runs": runs, "workers": 1}
     curve = cd.simulate("sample-average", "bandit-testbed", {"epsilon": EPSILONS}, **settings).curve
     return curve.groupby("epsilon")["optimal"].mean().to_numpy()
+
+
+def plain_gradient(runs):
+    optimal = np.zeros((2, len(STEP_SIZES), 1000))
+    for baseline, line in np.ndindex(optimal.shape[:2]):
+        for _ in range(runs):
+            means, preferences, mean_reward = random.normal(4, size=10), np.zeros(10), 0.0
+            best = means.argmax()
+            for step in range(1000):
+                policy = np.exp(preferences)
+                policy /= policy.sum()
+                action = min(policy.cumsum().searchsorted(random.random()), 9)
+                reward = means[action] + random.normal()
+                mean_reward += (reward - mean_reward) / (step + 1)
+                change = STEP_SIZES[line] * (reward - baseline * mean_reward)
+                preferences -= change * policy
+                preferences[action] += change
+                optimal[baseline, line, step] += action == best
+    return optimal.mean(axis=2).ravel() / runs
+
+
+def our_gradient(runs):
+    task, params = cd.load_task("bandit-testbed", centre=4), {"baseline": [0, 1], "alpha": STEP_SIZES}
+    curve = cd.simulate("gradient-bandit", task, params, steps=1000, points=1000, runs=runs, workers=1).curve
+    return curve.groupby(["baseline", "alpha"])["optimal"].mean().to_numpy()
 
 
 def plain_bias(runs):
@@ -88,8 +114,13 @@ def our_walk(runs):
 
 
 def figures():
-    jobs = {"2.2": (our_testbed, plain_testbed, 2000), "6.5": (our_bias, plain_bias, 10_000)}
-    for name, (ours, plain, runs) in (jobs | {"7.2": (our_walk, plain_walk, 100)}).items():
+    jobs = {
+        "2.2": (our_testbed, plain_testbed, 2000),
+        "2.5": (our_gradient, plain_gradient, 2000),
+        "6.5": (our_bias, plain_bias, 10_000),
+        "7.2": (our_walk, plain_walk, 100),
+    }
+    for name, (ours, plain, runs) in jobs.items():
         means = {}
         timings = timing.race({"caudate": lambda: means.update(ours=ours(runs))})  # noqa: B023 (called at once)
         part = timing.timed(lambda: means.update(plain=plain(runs // SHARE)))  # noqa: B023
