@@ -39,7 +39,7 @@ def write_games(game: Game, records: Iterable[list[Turn]], path: Path, names: tu
                 file.write(f"{dice}{': ' * bool(dice)}{game.describe(state, roll, move[None])[0]}\n")
 
 
-def read_games(game: Game, file: str | os.PathLike[str]) -> list[list[Turn]]:
+def read_games(game: Game, file: str | os.PathLike[str]) -> Iterable[list[Turn]]:
     """Every game in a file. One may stop early, as when a player resigns."""
     if isinstance(game, BoardGame):
         return game.read_games(file)

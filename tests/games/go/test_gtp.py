@@ -107,7 +107,7 @@ def test_gnu_go_captures_the_dead_stones_of_random_moves(tmp_path):
     engine = f"gtp:{shlex.quote(GNU_GO)} --mode gtp --level 0 --chinese-rules --positional-superko --seed 1"
     duel = cd.games.duel("go:size=7", engine, "random", games=4, workers=1, record=tmp_path / "games.sgf")
     assert duel.points_per_game == 1
-    assert len(read_games(cd.games.Go(7), tmp_path)) == 4
+    assert len(list(read_games(cd.games.Go(7), tmp_path))) == 4
 
 
 def test_an_engine_that_resigns_or_moves_illegally_loses(tmp_path):

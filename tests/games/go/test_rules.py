@@ -2,6 +2,7 @@
 
 import shutil
 import subprocess
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -141,13 +142,14 @@ def test_a_recorded_result_overrules_the_count(tmp_path):
 def test_a_broken_file_is_named(tmp_path, text, message):
     (tmp_path / "bad.sgf").write_text(text)
     with pytest.raises(cd.InputError, match=rf"bad\.sgf.*{message}"):
-        read_games(cd.games.Go(), tmp_path / "bad.sgf")
+        list(read_games(cd.games.Go(), tmp_path / "bad.sgf"))
 
 
 def test_broken_games_do_not_stop_a_collection(tmp_path):
     (tmp_path / "a.sgf").write_text("(;SZ[9];B[ee];W[ee])(;SZ[9];B[cc])")
     (tmp_path / "b.sgf").write_text("(;SZ[9];B[ee]")
     (tmp_path / "c.sgf").write_text("(;SZ[9];B[dd])")
+    (tmp_path / "._c.sgf").write_text("what macOS leaves beside a file")
     game = cd.games.Go()
     with pytest.warns(UserWarning, match=r"left out: 2, beside 2 read.*a\.sgf, game 1: White may not play E5"):
         assert [game.write(turns[-1].move) for turns in read_games(game, tmp_path)] == ["C7", "D6"]
@@ -186,15 +188,24 @@ def test_a_result_that_the_board_did_not_decide_is_not_learned(tmp_path, result,
 GAME = "(;GM[1]SZ[9]RE[B+R];B[ee];W[cc])"
 
 
-@pytest.mark.parametrize(
-    "broken", ["(;SZ[9];B[ee];W[c", "(;SZ[9];B[ee]", "(;SZ[9];W;B[aa])", "(;SZ[9]!(;B[aa])(;B[bb]))"]
-)
-def test_broken_syntax_costs_a_collection_only_that_game(tmp_path, broken):
-    (tmp_path / "games.sgf").write_text(GAME + broken + GAME + GAME + broken)
+@pytest.mark.parametrize("broken", ["(;SZ[9];B[ee];W[c", "(;SZ[9];B[ee]", "(;SZ[9];W;B[aa])", "(;SZ[9]!(;B[aa]))"])
+def test_a_collection_is_read_up_to_broken_syntax(tmp_path, broken):
+    (tmp_path / "games.sgf").write_text(GAME + GAME + broken)
     game = cd.games.Go()
-    with pytest.warns(UserWarning, match=r"left out: 2, beside 3 read.*game 2 is not readable"):
-        assert [game.write(turns[-1].move) for turns in read_games(game, tmp_path)] == ["E5 C7"] * 3
+    with pytest.warns(UserWarning, match=r"left out: 1, beside 2 read.*not readable SGF from game 3 on"):
+        assert [game.write(turns[-1].move) for turns in read_games(game, tmp_path)] == ["E5 C7"] * 2
     assert game.write(game.read(str(tmp_path / "games.sgf"))) == "E5 C7"
+
+
+def test_a_collection_is_never_all_in_memory(tmp_path):
+    (tmp_path / "games.sgf").write_text(GAME * 500)
+    game = cd.games.Go()
+    game.read("E5 W")  # Compiling takes memory too.
+    tracemalloc.start()
+    count, peak = sum(1 for _ in read_games(game, tmp_path)), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert count == 500
+    assert peak < count * game.start.nbytes / 4
 
 
 @pytest.mark.filterwarnings("error")
@@ -212,16 +223,33 @@ def test_oblong_and_huge_boards_are_skipped_as_other_sizes(tmp_path):
         ("sjis", "Shift_JIS", "山田能"),  # Its last byte is that of a backslash, as in the next.
         ("big5", "Big5", "許"),
         ("gbk", "GBK", "王誡甲"),  # One of its bytes is that of a closing bracket.
-        ("gbk", "UTF-8", "王誡甲"),
+        ("gbk", "UTF-8", "柯洁"),
         ("utf-8", "GB2312", "柯"),
-        ("latin-1", "unknown", "José"),
-        ("utf-16", "UTF-8", "José"),
+        ("utf-8-sig", "UTF-8", r"José [5段\]"),
+        ("utf-8", "", "柯"),
+        ("latin-1", "", "José"),
     ],
 )
 def test_a_name_in_any_encoding_hides_no_property(tmp_path, encoding, declared, name):
     (tmp_path / "game.sgf").write_text(f"(;SZ[9]CA[{declared}]PB[{name}]KM[2.5];B[ee])", encoding=encoding)
     state = (game := cd.games.Go()).read(str(tmp_path / "game.sgf"))
     assert (game.write(state), rules.header(state)[rules.KOMI]) == ("E5", 5)
+
+
+@pytest.mark.parametrize(
+    ("encoding", "declared", "name", "cause"),
+    [
+        ("sjis", "", "山田能", "not in the encoding that CA names"),
+        ("gbk", "UTF-8", "王誡甲", "not in the encoding that CA names"),
+        ("utf-8", "GBK", "柯", "not in the encoding that CA names"),
+        ("latin-1", "unknown", "José", "names no known encoding"),
+        ("utf-16", "UTF-8", "José", "UTF-16"),
+    ],
+)
+def test_a_wrong_encoding_that_would_hide_a_property_is_named(tmp_path, encoding, declared, name, cause):
+    (tmp_path / "game.sgf").write_text(f"(;SZ[9]CA[{declared}]PB[{name}]KM[2.5];B[ee])", encoding=encoding)
+    with pytest.raises(cd.InputError, match=cause):
+        cd.games.Go().read(str(tmp_path / "game.sgf"))
 
 
 @pytest.mark.parametrize("edit", ["AE[ee]AB[dd]", "AW[ee]", "AE[aa]", "AB[ee]"])

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -142,7 +142,7 @@ class Go(BoardGame):
     def play(self, state: np.ndarray, roll: int, move: str) -> np.ndarray:
         return self.after(state, read_point(self.size, move))
 
-    def read_games(self, source: str | os.PathLike[str]) -> list[list[Turn]]:
+    def read_games(self, source: str | os.PathLike[str]) -> Iterator[list[Turn]]:
         return sgf.read_games(source, self.size, self.komi)
 
     def write_games(self, records: Iterable[tuple[list[Turn], str, str]], path: Path) -> None:

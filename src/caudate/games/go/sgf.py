@@ -5,44 +5,47 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from sgfmill import sgf
+from sgfmill import sgf, sgf_grammar
 
 from caudate.core.checks import check_count, check_number
 from caudate.core.errors import InputError
-from caudate.core.files import replacing, user_path
+from caudate.core.files import check_readable, replacing, user_path
 from caudate.games.go import rules
 from caudate.games.go.notation import colour_letter, nearest_komi, played, resigned, write_score
 from caudate.games.go.rules import BLACK, COLOUR, KOMI, LEAD, PASSES, RESIGNED, SIZE, TURN, WHITE, header
-from caudate.games.go.sgf_files import BrokenGameError, Tree, game_trees
 from caudate.games.records import Turn
 
+Tree = sgf_grammar.Coarse_game_tree
 _COLOURS = {"b": BLACK, "w": WHITE}
+# In the wrong encoding, a text's last character can hide its closing bracket, and with that the next property.
+_RUNS_ON = re.compile(rb"[\x80-\xff](\\\])?[\s;()]*[A-Z]{1,2}\[[^\]]*\Z")
+_ENCODING_ADVICE = "its text is not in the encoding that CA names; save it as UTF-8, with CA[UTF-8]"
 
 
-def read_games(source: str | os.PathLike[str], size: int, komi: float) -> list[list[Turn]]:
-    """The main line of each game of this size, in a file or in all the .sgf files under a folder.
+def read_games(source: str | os.PathLike[str], size: int, komi: float) -> Iterator[list[Turn]]:
+    """Yields the main line of each game of this size, in a file or in all the .sgf files under a folder.
 
     Broken games are left out, with one warning. A game whose recorded result is not the count of its last board ends as
     if the loser had resigned.
     """
-    path, records = user_path(source), []
+    path, count = user_path(source), 0
     faults: list[InputError] = []
-    files = sorted(each for each in path.rglob("*") if each.suffix.lower() == ".sgf") if path.is_dir() else [path]
-    for file in files:
+    for file in sorted(path.rglob("[!.]*.[sS][gG][fF]")) if path.is_dir() else [path]:
         with _collecting(faults):
             for number, tree in enumerate(_trees(file), 1):
                 with _collecting(faults), _naming(f"{file}, game {number}"):
                     if _sides(tree) == {size} and (turns := _replay(game := _game(tree), komi)[0]):
-                        records.append([*turns[:-1], turns[-1]._replace(move=_judged(game, turns[-1].move))])
-    if not records:
+                        count += 1
+                        yield [*turns[:-1], turns[-1]._replace(move=_judged(game, turns[-1].move))]
+    if not count:
         raise faults[0] if faults else InputError(f"{path} holds no games on {size} x {size}")
     if faults:
-        message = f"broken games or files left out: {len(faults):,}, beside {len(records):,} read. First {faults[0]}"
+        message = f"broken games or files left out: {len(faults):,}, beside {count:,} read. First {faults[0]}"
         warnings.warn(message, stacklevel=1)
-    return records
 
 
 def last_position(file: str, size: int, komi: float) -> np.ndarray:
@@ -55,7 +58,7 @@ def last_position(file: str, size: int, komi: float) -> np.ndarray:
 
 def main_line(file: str, komi: float) -> list[np.ndarray]:
     """The state before each move of a file's first game, and then the last. `komi` serves if the file has none."""
-    tree = _trees(user_path(file))[0]
+    tree = next(_trees(user_path(file)))
     with _naming(file):
         turns, last = _replay(_game(tree), komi)
     return [*(turn.state for turn in turns), last]
@@ -101,36 +104,53 @@ def _naming(place: object) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{place}: {error}") from None
-    except (ValueError, LookupError) as error:
-        cause = error if isinstance(error, BrokenGameError) else "a move or value is malformed"
-        raise InputError(f"{place} is not readable SGF: {cause}") from None
+    except (ValueError, LookupError):
+        raise InputError(f"{place} is not readable SGF: a move or value is malformed") from None
 
 
-def _trees(path: Path) -> list[Tree | BrokenGameError]:
-    if not (trees := game_trees(path)):
-        raise InputError(f"{path} is not readable SGF: it holds no game")
-    return trees
+def _trees(path: Path) -> Iterator[Tree]:
+    """Yields a file's games up to the first whose syntax is broken, past which nothing shows where a game begins."""
+    content, start, number = _as_utf_8(path), 0, 1
+    while (found := sgf_grammar.tokenise(content, start))[0]:
+        tokens, end = found
+        try:
+            if any(_RUNS_ON.search(token) for _, token in tokens):
+                raise ValueError(_ENCODING_ADVICE)
+            tree = sgf_grammar.parse_sgf_game(content[start:end])
+        except ValueError as error:
+            doubt = f", or {_ENCODING_ADVICE}" * (not content[start:end].isascii() and str(error) != _ENCODING_ADVICE)
+            raise InputError(f"{path} is not readable SGF from game {number} on: {error}{doubt}") from None
+        yield tree
+        start, number = end, number + 1
+    if not start:
+        raise InputError(f"{path} is not readable SGF: it holds no game, or is in UTF-16 and not in UTF-8")
 
 
-def _root(tree: Tree | BrokenGameError) -> dict[str, list[bytes]]:
-    if isinstance(tree, BrokenGameError):
-        raise tree
-    return tree.sequence[0]
+def _as_utf_8(path: Path) -> bytes:
+    """A file, from the encoding that its CA names. sgfmill parses bytes, and in Shift JIS one may be a bracket."""
+    check_readable(path, expansion=1000)
+    tokens = sgf_grammar.tokenise(content := path.read_bytes())[0]
+    named = next((value for token, (_, value) in pairwise(tokens) if token == ("I", b"CA")), b"")
+    encoding = named.decode("latin-1").strip() or "latin-1"  # The format's default.
+    try:
+        return content.decode(encoding, "replace").encode()
+    except (LookupError, ValueError):
+        raise InputError(f"{path} is not readable SGF: CA[{encoding}] names no known encoding") from None
 
 
-def _sides(tree: Tree | BrokenGameError) -> set[int]:
+def _sides(tree: Tree) -> set[int]:
     """The board's width and height, which SZ gives as 9 or as 9:13."""
-    written = _root(tree).get("SZ", [b"19"])[0].decode()
+    written = tree.sequence[0].get("SZ", [b"19"])[0].decode()
     if not re.fullmatch(r"\s*[0-9]+(:[0-9]+)?\s*", written):
         raise InputError(f"the size {written!r} is not a number")
     return set(map(int, written.split(":")))
 
 
-def _game(tree: Tree | BrokenGameError) -> sgf.Sgf_game:
+def _game(tree: Tree) -> sgf.Sgf_game:
     size, *other = _sides(tree)
     if other:
         raise InputError("its board is not square")
-    _root(tree)["SZ"] = [b"%d" % check_count("size", size, rules.MIN_SIZE, rules.MAX_SIZE)]
+    tree.sequence[0]["SZ"] = [b"%d" % check_count("size", size, rules.MIN_SIZE, rules.MAX_SIZE)]
     return sgf.Sgf_game.from_coarse_game_tree(tree, override_encoding="utf-8")
 
 

@@ -1,7 +1,7 @@
 """A game as tree search sees it: numbered actions, a final value from -1 to 1, and perhaps a square board."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -68,8 +68,8 @@ class BoardGame(Game):
         """States for self-play to begin from."""
         raise NotImplementedError
 
-    def read_games(self, source: str | os.PathLike[str]) -> list[list["Turn"]]:
-        """Recorded games, in the game's own format."""
+    def read_games(self, source: str | os.PathLike[str]) -> Iterator[list["Turn"]]:
+        """Yields recorded games in the game's own format, one at a time, since all may not fit in memory."""
         raise NotImplementedError
 
     def write_games(self, records: Iterable[tuple[list["Turn"], str, str]], path: Path) -> None:

@@ -86,7 +86,6 @@ def self_play(
     network: Any = (_initial_tower if searching else _initial_network)(rules, recipe, seed, start, params)
     if start is not None:
         settings["start_command"] = load_contents(start)[1].get("command")
-    recorded = None if expert is None else read_games(rules, expert)
     settings |= (budget or {"games": recipe.games}) | {"workers": workers}
     trainer: SelfPlayTrainer | SearchTrainer
     if searching:
@@ -97,8 +96,8 @@ def self_play(
     else:
         trainer = SelfPlayTrainer(rules, recipe, network, settings, path)
     with threadpool_limits(1):
-        if not trainer.resume(overwrite) and recorded is not None:
-            trainer.imitate(recorded)
+        if not trainer.resume(overwrite) and expert is not None:
+            trainer.imitate(read_games(rules, expert))
         trainer.run(watch)
     training = SelfPlayTraining(settings, trainer.player, trainer.evaluations, trainer.games)
     if path is not None:

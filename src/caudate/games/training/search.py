@@ -1,6 +1,7 @@
 """Self-play with tree search: the network learns the search's policy, and the value of what followed."""
 
 import math
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -145,7 +146,7 @@ class SearchTrainer(Trainer[StrengthEvaluation]):
             self._owed_steps -= steps
             self._learn(steps, max(int(_WINDOW_SHARE * self.learner.added), self.recipe.buffer // 8, 1), rate)
 
-    def imitate(self, records: list[list[Turn]]) -> None:
+    def imitate(self, records: Iterable[list[Turn]]) -> None:
         """Learn the recorded moves and results. They stay in the replay buffer until self-play's displace them."""
         game, one_hot = self.game, np.eye(self.game.most_moves, dtype=np.float32)
         for turns in records:

@@ -1,5 +1,6 @@
 """Self-play as a `Trainer`: one learning step, one evaluation of strength, and the contents of a checkpoint."""
 
+from collections.abc import Iterable
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -49,8 +50,8 @@ class SelfPlayTrainer(Trainer[StrengthEvaluation]):
         if not abs(self.network.weights).max() < 1e6:
             raise DivergenceError(f"the weights grew without limit after {self.games:,} games; lower alpha")
 
-    def imitate(self, records: list[list[Turn]]) -> None:
-        imitate(self.game, self.network, records, self.settings["seed"])
+    def imitate(self, records: Iterable[list[Turn]]) -> None:
+        imitate(self.game, self.network, list(records), self.settings["seed"])
 
     @cached_property
     def _measure(self) -> Any:
