@@ -172,14 +172,12 @@ def _iterate_policies(sweeper: Sweeper, tolerance: float, exact: bool) -> None:
     smallest, stalls = np.inf, 0
     for _ in range(MAX_ITERATIONS):
         change = sweeper.sweep_in_place()
-        for _ in range(
-            0 if exact else 8 // system.rewards.shape[1]
-        ):  # With few actions, sweeps cost less than a solve.
+        # With few actions, sweeps cost less than a solve.
+        for _ in range(0 if exact else 8 // system.rewards.shape[1]):
             if change.switched:
                 change = sweeper.sweep_in_place()
-        if change.largest <= sweeper.target_residual(tolerance) or (
-            exact and not change.switched and smallest < np.inf
-        ):
+        is_stable = exact and not change.switched and smallest < np.inf
+        if is_stable or change.largest <= sweeper.target_residual(tolerance):
             return
         # Only exact evaluation is certain to converge, so it takes over if the changes stop shrinking.
         smallest, stalls = min(smallest, change.largest), (stalls + 1 if change.largest >= smallest else 0)
