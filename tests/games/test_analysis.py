@@ -265,3 +265,12 @@ def test_gnu_backgammon_imports_what_is_saved_and_exports_the_same(tmp_path):
         assert not re.search(r"(?i)invalid|illegal|unrecogni[sz]ed|doesn't follow", said)
         ours, theirs = (match_text(read_match(each)).partition("point match")[2] for each in (file, f"{file}.gnu"))
         assert ours == theirs
+
+
+def test_the_worst_mistakes_are_a_table(tmp_path):
+    (tmp_path / "match.mat").write_text(MATCH)
+    analysis = analyse("backgammon", tmp_path / "match.mat", plies=0)
+    lines, worst = analysis.summary().lines, analysis.mistakes[0]
+    header, first, *_ = lines[lines.index("The worst mistakes:") + 1 :]
+    row = dict(zip(header.cells, first.cells, strict=True))
+    assert (row["error"], row["played"], row["best"]) == (f"{worst['error']:.3f}", worst["played"], worst["best"])

@@ -113,6 +113,12 @@ def test_a_last_roll_has_its_exact_cube_equities(cli):
     assert "Best: double, pass" in cli.succeeds("hint", "backgammon", xgid(ON_FIVE, dice="D"))
 
 
+def test_a_cube_hints_probabilities_are_a_table():
+    """31 of the 36 rolls bear off a chequer from the five point."""
+    header, row = cd.load_player("backgammon", plies=1).hint(xgid(ON_FIVE)).summary().lines[-2:]
+    assert (header.cells[0], row.cells[0]) == ("win", f"{31 / 36:.1%}")
+
+
 def test_a_last_roll_at_a_score():
     """At 2-away each, a take plays for the match, and a single game leaves its winner 0.67736 (Kazaross-XG2)."""
     cube = cd.load_player("backgammon", plies=2).hint(xgid(ON_SIX, score=(3, 3), length=5)).cube

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from caudate import InputError
-from caudate.games import UNFINISHED, Game, load_game, self_play
+from caudate.games import UNFINISHED, Game, load_game, named_player, self_play
 
 PAGE = (Path(__file__).parents[2] / "docs" / "games.md").read_text(encoding="utf-8").split("## Your own game")[1]
 NIM, COMMANDS = (re.search(f"```{kind}\n(.*?)```", PAGE, re.DOTALL)[1] for kind in ("python", "sh"))
@@ -73,3 +73,9 @@ def test_a_games_compiled_rules_check_their_indices(tmp_path):
     (tmp_path / "nim.py").write_text(source)
     with pytest.raises(InputError, match=r"nim\.py, line 30: IndexError"):
         load_game(f"{tmp_path / 'nim.py'}:Nim").encoded(np.array([[40]], np.int8), 22)
+
+
+def test_minimax_plays_a_position_that_no_game_reaches(tmp_path):
+    """Bouton's rule for Nim: leave a multiple of four."""
+    (tmp_path / "nim.py").write_text(NIM.replace("start = [21]", "start = [9]"))
+    assert named_player(f"{tmp_path / 'nim.py'}:Nim", "minimax").move("19") == "16"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from caudate.boards.match import CHOICES, DICE, NEXT_GAME, TOSS, MatchTurn, best_move
+from caudate.boards.match import DICE, NEXT_GAME, TOSS, MatchTurn, best_move
 from caudate.core.errors import InputError
 from caudate.games.backgammon.notation import NO_MOVE, Step, after, dice_left, swap_sides
 from caudate.games.backgammon.rules import BAR, OTHER, ROLLS
@@ -92,11 +92,7 @@ class BackgammonTurn(MatchTurn):
         match = self.match
         if self.roll is None:  # The random player takes the first action: it never doubles, and always takes.
             return self.cube_actions[0] if match.opponent else self.hints[0]["move"]
-        if not match.opponent:
-            return best_move(match.game, self.hints)
-        generator = match.generator(CHOICES, len(match.turns))
-        moves = match.opponent.choose(self.state[None], np.array([self.roll]), generator)
-        return match.game.describe(self.state, self.roll, moves)[0]
+        return self.opponents_move(self.roll) if match.opponent else best_move(match.game, self.hints)
 
     @cached_property
     def cube(self) -> CubeDecisions:

@@ -10,7 +10,7 @@ from caudate.boards.match import CHOICES, Match, MatchTurn, Settings
 from caudate.core.errors import InputError
 from caudate.games.go import endings, rules, sgf
 from caudate.games.go.game import Go
-from caudate.games.go.notation import read_point, resigned, write_point, write_score
+from caudate.games.go.notation import read_point, resigned, write_point
 from caudate.games.go.rules import BLACK, CHAIN, COLOUR, KOMI, PASSES, RESIGNED, WHITE, header, points
 from caudate.games.search.player import SIMULATIONS, SearchPlayer
 
@@ -62,13 +62,13 @@ class GoTurn(MatchTurn):
 
     def reply(self) -> str:
         """It passes when nothing is left to gain, and resigns after two hopeless turns."""
-        match, states, generator = self.match, self.state[None], self.match.generator(CHOICES, len(self.match.turns))
+        match = self.match
         if match.opponent:
-            move = match.opponent.choose(states, np.zeros(1, int), generator)[0]
-            return PASS if self.action == PASS else match.game.format_move(self.state, move)
+            return PASS if self.action == PASS else self.opponents_move()
         opening = len(rules.history(self.state)) < match.game.handicap + _VARIED_MOVES
         if match.player.simulations and opening and not header(self.state)[PASSES]:
-            return str(generator.choice([hint["move"] for hint in self.hints[:4] if hint["loss"] < _AS_GOOD]))
+            good = [hint["move"] for hint in self.hints[:4] if hint["loss"] < _AS_GOOD]
+            return str(match.generator(CHOICES, len(match.turns)).choice(good))
         action, self.hopeless = endings.choose(match.player, self.state, match.player.best_action, trusting=True)
         if self.hopeless and any(turn.hopeless for turn in match.turns[-3:-2]):
             return RESIGN
@@ -153,15 +153,9 @@ class GoMatch(Match):
         return f"{self.game.size} × {self.game.size}, {super().describe()}"
 
     def export(self) -> bytes:
-        """A finished game has its result and, if it was counted, each side's territory, which marks the dead stones."""
-        turn, size = self.current, self.game.size
-        record = sgf.game_record(turn.state, self.game.handicap, *self.names[:: self.colour])
+        """The game as SGF. A finished one has its result and, if it was counted, each side's territory."""
+        turn, (black, white) = self.current, self.names[:: self.colour]
+        lead, owners = (turn.count.lead, turn.count.owners) if turn.over and not turn.loser else (None, None)
+        record = sgf.game_record(turn.state, self.game.handicap, black, white, lead, owners)
         record.root.set("DT", self.date.partition(" ")[0])
-        if turn.loser:
-            record.root.set("RE", "W+R" if turn.loser == BLACK else "B+R")
-        elif turn.over:
-            record.root.set("RE", write_score(turn.count.lead))
-            for name, colour in (("TB", BLACK), ("TW", WHITE)):
-                territory = np.flatnonzero((turn.count.owners == colour) & (points(turn.state, COLOUR) != colour))
-                record.get_last_node().set(name, {(size - 1 - at // size, at % size) for at in territory.tolist()})
         return record.serialise()

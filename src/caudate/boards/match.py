@@ -78,6 +78,12 @@ class MatchTurn(ABC):
         """Turns a value of the side that acts into one of the computer's."""
         return -1 if self.yours else 1
 
+    def opponents_move(self, roll: int = 0) -> str:
+        """The move of the match's `opponent`, in the game's notation."""
+        match = self.match
+        moves = match.opponent.choose(self.state[None], np.array([roll]), match.generator(CHOICES, len(match.turns)))
+        return match.game.describe(self.state, roll, moves)[0]
+
     def judged(self, move: str, value: float) -> dict[str, Any]:
         """The row of a move of this value, with the best move and how far it falls short of that."""
         best = self.hints[0]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from caudate.boards.match import CHOICES, Match, MatchTurn, Settings, best_move
+from caudate.boards.match import Match, MatchTurn, Settings, best_move
 from caudate.core.errors import InputError
 from caudate.games.game import opponent_view
 from caudate.games.players import ExpectimaxPlayer
@@ -25,11 +25,7 @@ class TicTacToeTurn(MatchTurn):
         return TicTacToeTurn(self.match, self.match.game.play(self.state, 0, action), not self.yours)
 
     def reply(self) -> str:
-        match = self.match
-        if not match.opponent:
-            return best_move(match.game, self.hints)
-        moves = match.opponent.choose(self.state[None], np.zeros(1, int), match.generator(CHOICES, len(match.turns)))
-        return match.game.describe(self.state, 0, moves)[0]
+        return self.opponents_move() if self.match.opponent else best_move(self.match.game, self.hints)
 
     @cached_property
     def probabilities(self) -> np.ndarray:

@@ -22,5 +22,5 @@ def gtp(
     from caudate.games.search.player import SIMULATIONS
 
     player = load_player("go", path=path, simulations=SIMULATIONS if simulations is None else simulations)
-    for response in serve(player, (line.decode("latin-1") for line in sys.stdin.buffer), resign):
+    for response in serve(player, (line.decode(errors="replace") for line in sys.stdin.buffer), resign):
         print(response, end="", flush=True)

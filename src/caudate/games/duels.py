@@ -22,7 +22,7 @@ from caudate.games.cube.protocol import with_cube
 from caudate.games.cube.record import MatchRecord
 from caudate.games.cube.stakes import LONGEST_MATCH, Stakes
 from caudate.games.evaluator import Evaluator
-from caudate.games.expectimax import every_roll, mean_over_rolls
+from caudate.games.expectimax import every_roll, luck_of_rolls
 from caudate.games.game import Game
 from caudate.games.kernels import UNFINISHED
 from caudate.games.players import Player
@@ -73,7 +73,8 @@ def play_pairs(
         rolls = game.roll(pairs, dice, opening=turn == 0)[live // 2]
         signs = np.where((live + turn) % 2 == 0, 1, -1)
         if evaluator is not None and turn > 0:  # The opening roll's luck cancels within a pair.
-            luck[live] += signs * _luck(evaluator, states, rolls)
+            equities = evaluator.shortlist(*every_roll(game, states)).candidates.equities
+            luck[live] += signs * luck_of_rolls(game, equities.reshape(len(states), -1), rolls)
         moved = np.empty_like(states)
         for player, own in ((first, signs > 0), (second, signs < 0)):
             if own.any():
@@ -86,14 +87,6 @@ def play_pairs(
         states, live, turn = moved[~over], live[~over], turn + 1
         heartbeat(over.sum() / len(points))
     return PlayedPairs(points.reshape(-1, 2), luck.reshape(-1, 2), *map(np.concatenate, zip(*recorded, strict=True)))
-
-
-def _luck(evaluator: Evaluator, states: np.ndarray, rolls: np.ndarray) -> np.ndarray:
-    """Each roll's equity less the mean over all rolls. Its expectation is zero, however poor the evaluator."""
-    game = evaluator.game
-    equities = evaluator.shortlist(*every_roll(game, states)).candidates.equities
-    rolled = equities.reshape(len(states), -1)[np.arange(len(states)), rolls]
-    return rolled - mean_over_rolls(game, equities[:, None])[:, 0]
 
 
 def duel(

@@ -30,6 +30,11 @@ def mean_over_rolls(game: Game, values: np.ndarray) -> np.ndarray:
     return weights / weights.sum() @ values.reshape(-1, len(weights), values.shape[-1])
 
 
+def luck_of_rolls(game: Game, equities: np.ndarray, rolls: np.ndarray) -> np.ndarray:
+    """From equities by state and roll, that of each state's roll less the mean over all. Its expectation is zero."""
+    return equities[np.arange(len(rolls)), rolls] - mean_over_rolls(game, equities[..., None])[:, 0]
+
+
 def look_ahead(evaluator: Evaluator, states: np.ndarray, plies: int) -> Candidates:
     """Evaluate each state for the player who has just moved there, `plies` turns deep.
 

@@ -92,7 +92,7 @@ class Hint(Result):
                 [("action", "equity"), *((name, f"{equity:+z.3f}") for name, equity in self.cube_equities.items())]
             ),
             "Best: " + ", ".join(filter(None, [cube["action"], cube["response"]])),
-            "  ".join(f"{name} {cube[name]:.1%}" for name in outcomes),
+            *aligned([outcomes, [f"{cube[name]:.1%}" for name in outcomes]]),
         ]
 
     def _move_lines(self) -> list[str]:

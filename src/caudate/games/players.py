@@ -255,6 +255,8 @@ class Minimax(Player):
         return self._values[key]
 
     def choose(self, states: np.ndarray, rolls: np.ndarray, generator: np.random.Generator) -> np.ndarray:
+        for state in states:  # A typed position may be one that no game reaches.
+            self.value(state)
         choices = [self.best[state.tobytes()] for state in states]
         draws = generator.random(len(states))
         return as_states([moves[int(draw * len(moves))] for moves, draw in zip(choices, draws, strict=True)])

@@ -98,8 +98,9 @@ def test_the_clock_limits_the_search(player, monkeypatch):
 
 def test_the_command_answers_on_standard_output(player, cli, monkeypatch):
     player.network.save(Path("go.safetensors"), {"game": "go"})
-    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"name\n\xff\n")))
-    assert cli.succeeds("gtp", "--network", "go.safetensors") == "= caudate\n\n? unknown command\n\n"
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"name\n\xff\n" + "loadsgf 碁à.sgf".encode())))
+    Path("碁à.sgf").write_text("(;SZ[9];B[ee])")
+    assert cli.succeeds("gtp", "--network", "go.safetensors") == "= caudate\n\n? unknown command\n\n= white\n\n"
 
 
 @pytest.mark.skipif(not GNU_GO, reason="GNU Go is not installed")
@@ -115,7 +116,9 @@ def test_an_engine_that_resigns_or_moves_illegally_loses(tmp_path):
     assert duel.points_per_game == 1
     assert (tmp_path / "games.sgf").read_text().count("+R]") == 4
     with pytest.warns(UserWarning, match="forfeits a game"):
-        assert cd.games.duel("go", "random", engine_that_says(tmp_path, "A1"), games=4, workers=1).points_per_game == 1
+        duel = cd.games.duel("go", "random", engine_that_says(tmp_path, "A1"), games=4, record=tmp_path / "lost.sgf")
+    assert duel.points_per_game == 1
+    assert (tmp_path / "lost.sgf").read_text().count("+F]") == 4
 
 
 @pytest.mark.parametrize(

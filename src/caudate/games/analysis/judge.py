@@ -8,7 +8,7 @@ from caudate.games.cube.record import Action
 from caudate.games.cube.search import CubeDecisions, cube_decisions, move_search, roll_equities, shortlist
 from caudate.games.cube.stakes import BEAVER, DOUBLE, MOVE, PASS, RESIGN, TAKE, GameValues
 from caudate.games.evaluator import Evaluator
-from caudate.games.expectimax import mean_over_rolls
+from caudate.games.expectimax import luck_of_rolls
 
 CLOSE = 0.16
 """A player who does not double has made a decision if doubling would have cost less than this."""
@@ -68,10 +68,11 @@ def _luck(evaluator: Evaluator, states: np.ndarray, moves: list[Action], opening
     """Each roll's equity less the mean over all rolls. Either side might have won the first, if it is the `opening`."""
     game, stakes = evaluator.game, [each.before.stakes for each in moves]
     equities = roll_equities(evaluator, np.concatenate([states, states[:1]]), [*stakes, stakes[0].turned()])
-    expected = mean_over_rolls(game, equities[:-1, :, None])[:, 0]
+    rolls = np.array([each.roll for each in moves])
+    luck = luck_of_rolls(game, equities[:-1], rolls)
     if opening:
-        expected[0] = np.average(equities[0] - equities[-1], weights=game.opening_chances) / 2
-    return equities[np.arange(len(moves)), np.array([each.roll for each in moves])] - expected
+        luck[0] = equities[0, rolls[0]] - np.average(equities[0] - equities[-1], weights=game.opening_chances) / 2
+    return luck
 
 
 def _moves(evaluator: Evaluator, states: np.ndarray, moves: list[Action], plies: int) -> tuple[np.ndarray, ...]:

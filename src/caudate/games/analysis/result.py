@@ -117,14 +117,14 @@ class Analysis(Result):
             errors = (f"{each[kind]:.3f}" for kind in ("chequer_error", "cube_error"))
             rows.append([each["name"], pr, *errors, luck, str(each["mistakes"]), str(each["matches"])])
         lines = [self._title(), *aligned(row[: -1 if len(self.matches) == 1 else None] for row in rows)]
-        if worst := self.worst()[:_MISTAKES_PRINTED]:
-            lines.append("The worst mistakes:")
-        for match, decision in worst:
-            row, file = match.describe(decision), f"{match.file}, " * (len(self.matches) > 1)
-            place = f"{file}game {row['game']}, turn {row['turn']}: {row['player']}"
-            dice = f"{row['dice']}: " if row["dice"] else ""
-            lines.append(f"  {row['error']:.3f}  {place}, {dice}{row['played']}; better is {row['best']}")
-        return joined([*lines, *(f"Left out: {failure}" for failure in self.failures)])
+        return joined([*lines, *self._mistake_lines(), *(f"Left out: {failure}" for failure in self.failures)])
+
+    def _mistake_lines(self) -> list[str]:
+        if not (worst := [match.describe(decision) for match, decision in self.worst()[:_MISTAKES_PRINTED]]):
+            return []
+        columns = ["file"] * (len(self.matches) > 1) + ["game", "turn", "player", "dice", "played", "best"]
+        rows = [[f"{each['error']:.3f}", *(str(each[name] or "") for name in columns)] for each in worst]
+        return ["The worst mistakes:", *aligned([["error", *columns], *rows], str.ljust)]
 
     def _title(self) -> str:
         depth = f"{self.settings['plies']}-ply analysis"

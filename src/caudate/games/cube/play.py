@@ -11,7 +11,7 @@ from caudate.games.cube.record import MatchRecord
 from caudate.games.cube.search import roll_equities
 from caudate.games.cube.stakes import ACTIONS, BEAVER, DOUBLE, MOVE, PASS, TAKE, Stakes
 from caudate.games.evaluator import Evaluator
-from caudate.games.expectimax import mean_over_rolls
+from caudate.games.expectimax import luck_of_rolls
 from caudate.games.game import Game
 from caudate.games.kernels import UNFINISHED
 from caudate.parallel.threads import heartbeat
@@ -81,8 +81,7 @@ class Games:
 
     def _add_luck(self, judge: Evaluator, rows: np.ndarray, rolls: np.ndarray) -> None:
         stakes = self._stakes(rows)
-        equities = roll_equities(judge, self.states[rows], stakes)
-        luck = equities[np.arange(len(rows)), rolls] - mean_over_rolls(judge.game, equities[..., None])[:, 0]
+        luck = luck_of_rolls(judge.game, roll_equities(judge, self.states[rows], stakes), rolls)
         self.luck[rows] += (1 - 2 * self.sides[rows]) * luck * [each.scale[1] for each in stakes]
 
     def _results(self, game: Game, rows: np.ndarray) -> np.ndarray:

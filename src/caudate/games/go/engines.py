@@ -125,7 +125,7 @@ class EnginePlayer(Player):
         engine = engine or _Process(self.command)
         move = engine.generate(game.size, komi, moves, game.mover(state))
         recount(handed_over := state.copy(), -game.mover(state))
-        after, engine.komi = resigned(handed_over, game.mover(state)), None
+        after, engine.komi = resigned(handed_over, game.mover(state), forfeit=move.lower() != "resign"), None
         if move.lower() != "resign":
             try:
                 after = game.play(state, 0, move)

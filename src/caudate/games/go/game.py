@@ -12,7 +12,7 @@ from caudate.core.checks import check_count, check_number
 from caudate.core.errors import InputError
 from caudate.games.go import rules, sgf
 from caudate.games.go.notation import handicap_points, played, read_point, write_point
-from caudate.games.go.rules import BLACK, KOMI, LEAD, MOVES, RESIGNED, TURN, WHITE, header, history
+from caudate.games.go.rules import BLACK, KOMI, LEAD, MAX_KOMI, MOVES, RESIGNED, TURN, WHITE, header, history
 from caudate.games.recipes import SEARCH, Recipe
 from caudate.games.records import Turn
 from caudate.games.search.protocol import BoardGame, Predict, SearchRules
@@ -41,7 +41,8 @@ class Go(BoardGame):
     def __init__(self, size: int = 9, komi: float | None = None, handicap: int = 0) -> None:
         self.size = check_count("size", size, rules.MIN_SIZE, rules.MAX_SIZE)
         self.handicap = check_count("handicap", handicap, low=0)
-        self.komi = (0.5 if handicap else 7.5) if komi is None else check_number("komi", komi, -(19**2), 19**2)
+        self._usual_komi = 0.5 if handicap else 7.5
+        self.komi = self._usual_komi if komi is None else check_number("komi", komi, -MAX_KOMI, MAX_KOMI)
         if self.komi % 0.5:
             raise InputError(f"komi must be a whole number or a half, not {self.komi:g}")
         self.inputs, self.most_moves = (rules.PLANES * self.size**2,), self.size**2 + 1
@@ -52,7 +53,7 @@ class Go(BoardGame):
 
     @property
     def label(self) -> str:
-        changed = {"size": self.size != 9, "komi": self.komi != (0.5 if self.handicap else 7.5)}
+        changed = {"size": self.size != 9, "komi": self.komi != self._usual_komi}
         names = [name for name in ("size", "komi", "handicap") if changed.get(name, self.handicap)]
         return self.name + "".join(f":{name}={getattr(self, name):g}" for name in names)
 

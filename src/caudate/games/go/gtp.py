@@ -15,6 +15,7 @@ from caudate.core.errors import InputError
 from caudate.games.go import endings, rules, sgf
 from caudate.games.go.game import Go
 from caudate.games.go.notation import (
+    COLOURS,
     diagram,
     handicap_points,
     nearest_komi,
@@ -26,7 +27,6 @@ from caudate.games.go.notation import (
 from caudate.games.go.rules import BLACK, COLOUR, KOMI, MAX_SIZE, MIN_SIZE, SIZE, TURN, WHITE, header, points
 from caudate.games.search.player import SearchPlayer
 
-_COLOURS = {"b": BLACK, "black": BLACK, "w": WHITE, "white": WHITE}
 _SAFETY = 0.6  # The share of a move's time that the search plans to use.
 
 
@@ -108,7 +108,7 @@ class Engine:
         self._reset_clocks()
 
     def gtp_komi(self, komi: str) -> None:
-        if not abs(_number(komi)) <= MAX_SIZE**2:
+        if not abs(_number(komi)) <= rules.MAX_KOMI:
             raise InputError("syntax error")
         self.komi = nearest_komi(_number(komi))
         for state in self._states:
@@ -262,9 +262,9 @@ class Engine:
 
 
 def _colour(word: str) -> int:
-    if word.lower() not in _COLOURS:
+    if word.lower() not in COLOURS:
         raise InputError("syntax error")
-    return _COLOURS[word.lower()]
+    return COLOURS[word.lower()]
 
 
 def _number(word: str) -> float:

@@ -10,6 +10,7 @@ from caudate.games.go import rules
 from caudate.games.go.rules import BLACK, COLOUR, SIZE, WHITE, header
 
 COLUMNS = "ABCDEFGHJKLMNOPQRST"
+COLOURS = {"b": BLACK, "black": BLACK, "w": WHITE, "white": WHITE}
 
 
 def read_point(size: int, text: str) -> int:
@@ -54,9 +55,9 @@ def played(state: np.ndarray, colour: int, action: int) -> np.ndarray:
     return after
 
 
-def resigned(state: np.ndarray, colour: int) -> np.ndarray:
+def resigned(state: np.ndarray, colour: int, forfeit: bool = False) -> np.ndarray:
     after = state.copy()
-    header(after)[[rules.RESIGNED, rules.LEAD]] = colour, 0
+    header(after)[[rules.RESIGNED, rules.FORFEITED, rules.LEAD]] = colour, forfeit, 0
     return after
 
 

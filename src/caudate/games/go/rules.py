@@ -13,9 +13,11 @@ from caudate.core.compile import kernel, rule
 from caudate.games.kernels import UNFINISHED
 
 MIN_SIZE, MAX_SIZE = 5, 19
+MAX_KOMI = MAX_SIZE**2
 BLACK, WHITE, EDGE = 1, -1, 2
-# The header. KOMI and LEAD, which is Black's at the last count, are in half points.
-SIZE, KOMI, TURN, PASSES, MOVES, LEAD, RESIGNED = range(7)
+# The header. KOMI and LEAD, which is Black's at the last count, are in half points. RESIGNED is the
+# colour that gave up, or 0, and FORFEITED says whether an illegal move made it.
+SIZE, KOMI, TURN, PASSES, MOVES, LEAD, RESIGNED, FORFEITED = range(8)
 _HEADER = 8
 # The planes. A chain is named after one of its cells, at which its LIBERTIES are kept.
 COLOUR, CHAIN, LIBERTIES, FLAGS, OWNER, _LOG = range(6)

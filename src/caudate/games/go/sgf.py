@@ -15,12 +15,11 @@ from caudate.core.checks import check_count, check_number
 from caudate.core.errors import InputError
 from caudate.core.files import check_readable, replacing, user_path
 from caudate.games.go import rules
-from caudate.games.go.notation import colour_letter, nearest_komi, played, resigned, write_score
-from caudate.games.go.rules import BLACK, COLOUR, KOMI, LEAD, PASSES, RESIGNED, SIZE, TURN, WHITE, header
+from caudate.games.go.notation import COLOURS, colour_letter, nearest_komi, played, resigned, write_score
+from caudate.games.go.rules import BLACK, COLOUR, FORFEITED, KOMI, LEAD, PASSES, RESIGNED, SIZE, TURN, WHITE, header
 from caudate.games.records import Turn
 
 Tree = sgf_grammar.Coarse_game_tree
-_COLOURS = {"b": BLACK, "w": WHITE}
 # In the wrong encoding, a text's last character can hide its closing bracket, and with that the next property.
 _RUNS_ON = re.compile(rb"[\x80-\xff](\\\])?[\s;()]*[A-Z]{1,2}\[[^\]]*\Z")
 _ENCODING_ADVICE = "its text is not in the encoding that CA names; save it as UTF-8, with CA[UTF-8]"
@@ -69,24 +68,34 @@ def write_games(records: Iterable[tuple[list[Turn], str, str]], handicap: int, p
     with replacing(path) as draft, draft.open("wb") as file:
         for turns, *names in records:
             black, white = names if header(turns[0].state)[TURN] == BLACK else names[::-1]
-            lead, loser = header(turns[-1].move)[[LEAD, RESIGNED]].tolist()
-            game = game_record(turns[-1].move, handicap, black, white)
-            game.root.set("RE", f"{colour_letter(-loser).upper()}+R" if loser else write_score(lead / 2))
-            file.write(game.serialise())
+            last = turns[-1].move
+            file.write(game_record(last, handicap, black, white, header(last)[LEAD] / 2).serialise())
 
 
-def game_record(state: np.ndarray, handicap: int, black: str, white: str) -> sgf.Sgf_game:
-    """The moves that led to a state, with no result."""
-    size, komi = header(state)[[SIZE, KOMI]].tolist()
+def game_record(
+    state: np.ndarray, handicap: int, black: str, white: str, lead: float | None, owners: np.ndarray | None = None
+) -> sgf.Sgf_game:
+    """The moves that led to a state. The result is a resignation, a forfeit, or else Black's `lead` if there is one.
+
+    The points' `owners` are written as each side's territory, which marks the dead stones.
+    """
+    size, komi, loser, forfeited = header(state)[[SIZE, KOMI, RESIGNED, FORFEITED]].tolist()
     game, moves = sgf.Sgf_game(size), rules.history(state)
-    points = [None if action == size * size else (size - 1 - action // size, action % size) for _, action in moves]
     for name, value in {"KM": komi / 2, "RU": "Chinese", "PB": black, "PW": white}.items():
         game.root.set(name, value)
+    if loser:
+        game.root.set("RE", f"{colour_letter(-loser).upper()}+{'F' if forfeited else 'R'}")
+    elif lead is not None:
+        game.root.set("RE", write_score(lead))
     if handicap:
         game.root.set("HA", handicap)
-        game.root.set_setup_stones(points[:handicap], [])
-    for (colour, _), point in zip(moves[handicap:], points[handicap:], strict=True):
-        game.extend_main_sequence().set_move(colour_letter(colour), point)
+        game.root.set_setup_stones([_point(size, action) for _, action in moves[:handicap]], [])
+    for colour, action in moves[handicap:]:
+        game.extend_main_sequence().set_move(colour_letter(colour), _point(size, action))
+    if owners is not None:
+        for name, colour in (("TB", BLACK), ("TW", WHITE)):
+            territory = np.flatnonzero((owners == colour) & (rules.points(state, COLOUR) != colour))
+            game.get_last_node().set(name, {_point(size, action) for action in territory.tolist()})
     return game
 
 
@@ -163,20 +172,23 @@ def _replay(game: sgf.Sgf_game, komi: float) -> tuple[list[Turn], np.ndarray]:
         if node.has_setup_stones():
             state = _set_up(state, node)
         if node.has_property("PL"):
-            rules.recount(state, _COLOURS[node.get("PL")])
+            rules.recount(state, COLOURS[node.get("PL")])
         letter, point = node.get_move()
         if letter is not None:
-            if header(state)[TURN] != _COLOURS[letter]:
-                rules.recount(state := state.copy(), _COLOURS[letter])
-            action = size * size if point is None else _action(size, point)
-            turns.append(Turn(state, 0, played(state, _COLOURS[letter], action)))
+            if header(state)[TURN] != COLOURS[letter]:
+                rules.recount(state := state.copy(), COLOURS[letter])
+            turns.append(Turn(state, 0, played(state, COLOURS[letter], _action(size, point))))
             state = turns[-1].move.copy()
     return turns, state
 
 
-def _action(size: int, point: tuple[int, int]) -> int:
-    """sgfmill counts rows from the bottom."""
-    return (size - 1 - point[0]) * size + point[1]
+def _action(size: int, point: tuple[int, int] | None) -> int:
+    """sgfmill counts rows from the bottom, and has None for a pass."""
+    return size * size if point is None else (size - 1 - point[0]) * size + point[1]
+
+
+def _point(size: int, action: int) -> tuple[int, int] | None:
+    return None if action == size * size else (size - 1 - action // size, action % size)
 
 
 def _set_up(state: np.ndarray, node: sgf.Node) -> np.ndarray:
@@ -204,11 +216,11 @@ def _komi(root: sgf.Node, default: float) -> float:
     if not re.fullmatch(r"[-+]?[0-9]*[.,]?[0-9]+", text):
         raise InputError(f"the komi {text!r} is not a number")
     komi = float(text.replace(",", "."))
-    if abs(komi) > rules.MAX_SIZE**2 or (abs(komi) >= 50 and "FOXWQ" in _text(root, "AP")):
+    if abs(komi) > rules.MAX_KOMI or (abs(komi) >= 50 and "FOXWQ" in _text(root, "AP")):
         komi /= 50 if 200 < abs(komi) < 400 else 100
     elif abs(komi) < 4 and komi % 0.5 == 0.25:
         komi *= 2
-    return nearest_komi(check_number("the komi", komi, -(rules.MAX_SIZE**2), rules.MAX_SIZE**2))
+    return nearest_komi(check_number("the komi", komi, -rules.MAX_KOMI, rules.MAX_KOMI))
 
 
 def _text(root: sgf.Node, name: str) -> str:
@@ -222,6 +234,6 @@ def _judged(game: sgf.Sgf_game, state: np.ndarray) -> np.ndarray:
     if recorded in ("", counted):
         return state
     if re.match(r"(B|BLACK|W|WHITE) *\+(?! *[TF])", recorded):
-        return resigned(state, -_COLOURS[recorded[0].lower()])
+        return resigned(state, -COLOURS[recorded[0].lower()])
     header(state := state.copy())[PASSES] = 0
     return state

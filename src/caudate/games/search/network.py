@@ -28,6 +28,11 @@ def new_tower(game: Game, blocks: int, channels: int, seed: int = 0) -> "Tower":
         return Tower([1.0] * game.inputs[-1], False, game.most_moves, blocks, channels)
 
 
+def tower_notes(tower: "Tower | SearchNetwork") -> dict[str, Any]:
+    """The notes from which `SearchNetwork.from_file` knows a tower's shape."""
+    return {"tower": {"blocks": tower.blocks, "channels": tower.channels}}
+
+
 class SearchNetwork:
     """A tower's weights, as its file holds them: the matrices in half precision."""
 
@@ -59,7 +64,7 @@ class SearchNetwork:
         return FrozenTower(tower)
 
     def save(self, path: Path, notes: Mapping[str, Any]) -> None:
-        save_network(path, None, {**notes, "tower": {"blocks": self.blocks, "channels": self.channels}}, self.arrays)
+        save_network(path, None, {**notes, **tower_notes(self)}, self.arrays)
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "frozen"}

@@ -65,7 +65,6 @@ class SearchPlayer(Player):
 
         Returns:
             A `Hint`. Each of its `moves` has the search's `equity` and `visits`, and the network's own `prior`.
-
         """
         from caudate.games.hints import Hint
 

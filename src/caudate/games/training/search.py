@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,20 +15,18 @@ from caudate.games.kernels import UNFINISHED
 from caudate.games.recipes import Recipe
 from caudate.games.records import Turn
 from caudate.games.search.api import Search
-from caudate.games.search.network import SearchNetwork
+from caudate.games.search.network import SearchNetwork, tower_notes
 from caudate.games.search.player import SearchPlayer
 from caudate.games.search.protocol import BoardGame, action_of, input_type, search_rules
 from caudate.games.training.result import StrengthEvaluation
-from caudate.games.training.strength import strength_measure
+from caudate.games.training.trainer import GameTrainer
 from caudate.networks.devices import fast_float, torch_device, torch_threads
 from caudate.networks.files import Contents
 from caudate.networks.tower import FrozenTower, Tower
 from caudate.networks.tower_learning import Examples, TowerLearner
-from caudate.networks.training import Budget, Trainer
 from caudate.parallel.progress import progress
 from caudate.parallel.threads import split, thread_map
 
-_EVALUATIONS = 10
 _WINDOW_SHARE = 0.25  # Of all positions so far, the latest that are learned from, within the replay buffer.
 _WARM_UP_STEPS, _IMITATION_EPOCHS, _IMITATION_STEPS = 100, 16, 20
 
@@ -103,23 +100,20 @@ class _Games:
         return examples
 
 
-class SearchTrainer(Trainer[StrengthEvaluation]):
+class SearchTrainer(GameTrainer):
     """A checkpoint has the network and its optimisers. A resumed run starts new games and refills its replay buffer."""
 
-    fixed_settings = ("game", "preset", "params", "seed", "start", "expert")
-    advances_briefly = True
+    evaluation_count = 10
 
     def __init__(self, game: Game, recipe: Recipe, tower: Tower, settings: dict[str, Any], out: Path | None) -> None:
-        self.game, self.recipe, self.tower = game, recipe, tower.to(torch_device(settings["device"]))
+        super().__init__(game, recipe, settings, out)
+        self.tower = tower.to(torch_device(settings["device"]))
         example_bytes = game.inputs[-1] * input_type(game).itemsize + 3 * game.most_moves
         self._on_cpu = tower.scales.device.type == "cpu"
         check_memory("the replay buffer", self._on_cpu * recipe.buffer * example_bytes, "lower buffer")
         self.learner = TowerLearner(tower, recipe.buffer, game.size if isinstance(game, BoardGame) else 1)
         self.frozen = FrozenTower(tower, fast_float(tower.scales.device))
-        self.steps, self.games, self._owed_steps = 0, 0, 0.0
-        unit = "games" if "games" in settings else "seconds"
-        budget = Budget(unit, settings[unit], lambda: self.games)
-        super().__init__(settings, budget, Fraction(budget.total) / _EVALUATIONS, out)
+        self._owed_steps = 0.0
 
     @cached_property
     def _generator(self) -> np.random.Generator:
@@ -185,29 +179,20 @@ class SearchTrainer(Trainer[StrengthEvaluation]):
         tower = self.tower
         return SearchPlayer(self.game, SearchNetwork(self.game, tower.blocks, tower.channels, tower.arrays()))
 
-    @cached_property
-    def _measure(self) -> Any:
-        return strength_measure(self.game)
-
     def evaluate(self) -> StrengthEvaluation:
-        player, measure = self.player, self._measure
+        player = self.player
         player.simulations, player.network.frozen = 0, self.frozen
-        description = f"{measure.description}, with no search"
-        return StrengthEvaluation(self.games, self.budget.seconds, measure.score(player), description)
+        return self._evaluation(player, ", with no search")
 
     def state(self) -> Contents:
-        run = {"steps": self.steps, "games": self.games, "seconds": self.budget.seconds, "checks": self.evaluations}
-        notes = {"game": self.game.name, "settings": self.settings, "run": run}
-        notes["tower"] = {"blocks": self.tower.blocks, "channels": self.tower.channels}
-        return None, notes, self.tower.arrays() | self.learner.arrays()
+        return None, self._notes() | tower_notes(self.tower), self.tower.arrays() | self.learner.arrays()
 
     def restore(self, contents: Contents) -> None:
         _, notes, arrays = contents
         self.tower.set_arrays(arrays)
         self.learner.set_arrays(arrays)
         self.frozen.update(self.tower)
-        self.steps, self.games, self.budget.seconds = (notes["run"][name] for name in ("steps", "games", "seconds"))
-        self.evaluations = [StrengthEvaluation(*row) for row in notes["run"]["checks"]]
+        self._restore_notes(notes)
 
 
 def _side(game: Game, move: np.ndarray, following: np.ndarray) -> int:

@@ -1,6 +1,7 @@
 """Self-play as a `Trainer`: one learning step, one evaluation of strength, and the contents of a checkpoint."""
 
-from collections.abc import Iterable
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property
 from pathlib import Path
@@ -10,36 +11,63 @@ import numpy as np
 
 from caudate.core.errors import DivergenceError, InputError
 from caudate.games.game import Game
-from caudate.games.players import NetworkPlayer
+from caudate.games.players import NetworkPlayer, Player
 from caudate.games.recipes import Recipe
 from caudate.games.records import Turn
 from caudate.games.training.imitation import imitate
 from caudate.games.training.result import StrengthEvaluation
-from caudate.games.training.strength import strength_measure
+from caudate.games.training.strength import StrengthMeasure, strength_measure
 from caudate.games.training.td import METHODS
 from caudate.networks.files import Contents
 from caudate.networks.perceptron import Network
 from caudate.networks.training import Budget, Trainer
 
-_EVALUATIONS = 20
 
-
-class SelfPlayTrainer(Trainer[StrengthEvaluation]):
-    """Each step's random numbers come from the seed and the step's number, so resuming changes no result."""
+class GameTrainer(Trainer[StrengthEvaluation]):
+    """What all methods of self-play share: a budget of games or seconds, the measure of strength, and their notes."""
 
     fixed_settings = ("game", "preset", "params", "seed", "start", "expert")
     advances_briefly = True
+    evaluation_count: int
+
+    def __init__(self, game: Game, recipe: Recipe, settings: dict[str, Any], out: Path | None) -> None:
+        self.game, self.recipe, self.steps, self.games = game, recipe, 0, 0
+        unit = "games" if "games" in settings else "seconds"
+        budget = Budget(unit, settings[unit], lambda: self.games)
+        super().__init__(settings, budget, Fraction(budget.total) / self.evaluation_count, out)
+
+    @abstractmethod
+    def imitate(self, records: Iterable[list[Turn]]) -> None:
+        """Learn the moves and results of recorded games."""
+
+    @cached_property
+    def _measure(self) -> StrengthMeasure:
+        return strength_measure(self.game)
+
+    def _evaluation(self, player: Player, proviso: str = "") -> StrengthEvaluation:
+        measure = self._measure
+        return StrengthEvaluation(self.games, self.budget.seconds, measure.score(player), measure.description + proviso)
+
+    def _notes(self) -> dict[str, Any]:
+        run = {"steps": self.steps, "games": self.games, "seconds": self.budget.seconds, "checks": self.evaluations}
+        return {"game": self.game.name, "settings": self.settings, "run": run}
+
+    def _restore_notes(self, notes: Mapping[str, Any]) -> None:
+        self.steps, self.games, self.budget.seconds = (notes["run"][name] for name in ("steps", "games", "seconds"))
+        self.evaluations = [StrengthEvaluation(*row) for row in notes["run"]["checks"]]
+
+
+class SelfPlayTrainer(GameTrainer):
+    """Learns by TD. Each step's random numbers come from the seed and its number, so resuming changes no result."""
+
+    evaluation_count = 20
 
     def __init__(
         self, game: Game, recipe: Recipe, network: Network, settings: dict[str, Any], out: Path | None
     ) -> None:
-        self.game, self.recipe, self.network = game, recipe, network
-        self.player = NetworkPlayer(game, network)
+        super().__init__(game, recipe, settings, out)
+        self.network, self.player = network, NetworkPlayer(game, network)
         self.algorithm = METHODS[recipe.method](game, recipe, network, settings["seed"])
-        self.steps, self.games = 0, 0
-        unit = "games" if "games" in settings else "seconds"
-        budget = Budget(unit, settings[unit], lambda: self.games)
-        super().__init__(settings, budget, Fraction(budget.total) / _EVALUATIONS, out)
 
     def advance(self, until: float) -> None:
         rate = self.recipe.alpha * self.budget.decay(self.recipe.hold)
@@ -53,17 +81,11 @@ class SelfPlayTrainer(Trainer[StrengthEvaluation]):
     def imitate(self, records: Iterable[list[Turn]]) -> None:
         imitate(self.game, self.network, list(records), self.settings["seed"])
 
-    @cached_property
-    def _measure(self) -> Any:
-        return strength_measure(self.game)
-
     def evaluate(self) -> StrengthEvaluation:
-        measure = self._measure
-        return StrengthEvaluation(self.games, self.budget.seconds, measure.score(self.player), measure.description)
+        return self._evaluation(self.player)
 
     def state(self) -> Contents:
-        run = {"steps": self.steps, "games": self.games, "seconds": self.budget.seconds, "checks": self.evaluations}
-        return self.network, {"game": self.game.name, "settings": self.settings, "run": run}, self.algorithm.memory
+        return self.network, self._notes(), self.algorithm.memory
 
     def restore(self, contents: Contents) -> None:
         network, notes, arrays = contents
@@ -75,5 +97,4 @@ class SelfPlayTrainer(Trainer[StrengthEvaluation]):
                 self.algorithm.memory[name] = array
             else:
                 self.algorithm.memory[name][:] = array
-        self.steps, self.games, self.budget.seconds = (notes["run"][name] for name in ("steps", "games", "seconds"))
-        self.evaluations = [StrengthEvaluation(*row) for row in notes["run"]["checks"]]
+        self._restore_notes(notes)
