@@ -180,3 +180,20 @@ def test_a_column_named_for_milliseconds_is_written_in_seconds(rows):
     times, durations = events.event_times(trials, ["onset", "onset_ms"], "rt_ms")
     assert times["onset"].tolist() == times["onset_ms"].tolist() == rows["onset"].tolist()
     assert durations.tolist() == [0.6] * 6
+
+
+def test_a_unit_is_for_the_times_that_name_none(rows):
+    trials = cd.read_trials(
+        rows.assign(onset_ms=1000 * rows["onset"], duration=600, rt_s=0.6, wait=1000 * rows["onset"])
+    )
+    for onset, duration, unit in [("onset_ms", "duration", "ms"), ("wait", "rt_s", "ms"), ("onset_ms", 0.6, "s")]:
+        times, durations = events.event_times(trials, [onset], duration, unit)
+        assert times[onset].tolist() == rows["onset"].tolist()
+        assert durations.tolist() == [0.6] * 6
+
+
+@pytest.mark.parametrize("duration", ["duration", 600])
+def test_durations_in_unnamed_milliseconds_are_refused(rows, duration):
+    trials = cd.read_trials(rows.assign(onset_ms=1000 * rows["onset"], duration=600))
+    with pytest.raises(cd.InputError, match="durations are about 600, and trials only 4 s apart"):
+        events.event_times(trials, ["onset_ms"], duration)

@@ -35,7 +35,8 @@ def test_bleaching_and_movement_are_removed(light):
 def test_events_may_be_listed_or_have_a_column_each(light, tmp_path):
     (tmp_path / "long.csv").write_text("Event;Time (ms);size\nwater;12500;2\ntone;10000;2\ntone;30000;0\n")
     (tmp_path / "wide.csv").write_text("tone_time,water_time,size\n10,12.5,2\n30,,0\n")
-    for name in ("long.csv", "wide.csv"):
+    (tmp_path / "units.csv").write_text("tone_time (s),water_time_ms,size\n10,12500,2\n30,,0\n")
+    for name in ("long.csv", "wide.csv", "units.csv"):
         events = cd.read_trace(light, tmp_path / name, correct=False).events
         assert events.to_numpy().tolist() == [[10, "tone", 2], [12.5, "water", 2], [30, "tone", 0]]
 

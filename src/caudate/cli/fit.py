@@ -37,7 +37,7 @@ def fit(
     *,
     onset: Annotated[list[str] | None, option("[SIGNAL=]COLUMN", _ONSET)] = None,
     duration: Annotated[str, option("X|COLUMN", "The events' duration.  [default: 0]")] = "0",
-    unit: Annotated[str | None, option("s|ms", "The unit of onsets and durations.", "--time-unit")] = None,
+    unit: Annotated[str | None, option("s|ms", "The unit of times whose names give none.", "--time-unit")] = None,
     estimation: dict[str, Any],
     reading: dict[str, Any],
 ) -> "Result":

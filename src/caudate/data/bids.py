@@ -18,10 +18,12 @@ from caudate.core.saving import check_not_inputs, save_files, untouched_files
 from caudate.data.file_names import bids_entities
 from caudate.data.read_trials import read_trials
 from caudate.data.trials import Trials
-from caudate.tables.times import UNITS_IN_A_SECOND, seconds
+from caudate.tables.times import UNITS_IN_A_SECOND, name_and_unit, seconds
 
 _HEADER = b"onset\tduration\ttrial_type\tmodulation\n"
+_GIVE_UNIT = "give their unit, 's' or 'ms', with unit="
 _LONGEST_TRIAL = 200.0  # Seconds. Onsets further apart than this are in some other unit.
+_MOST_OVERLAP = 5  # So is a duration that spans more trials than this.
 
 
 def write_events(
@@ -48,8 +50,8 @@ def write_events(
         onset: The column of outcome times, for the prediction error. Or, for any columns of the table, the column of
             each one's times, as in {"chosen_value": "cue_time", "prediction_error": "outcome_time"}.
         duration: A number or a column.
-        unit: "s" or "ms", for onsets and durations. By default they are seconds, unless a column's name says otherwise,
-            as "onset_ms" does. The files are in seconds.
+        unit: "s" (the default) or "ms", for onsets and durations, except columns that name their own unit, as
+            "onset_ms" does. The files are in seconds.
         task: The label in the files' names, unless those come from the input.
         overwrite: Whether files that are already there may be replaced. Those of an earlier call with this task then
             go, even for other subjects and runs.
@@ -124,19 +126,28 @@ def event_times(
     if not onsets:
         raise InputError("name at least one column of onsets")
     table, answered = trials.table, trials.row_answered
+
+    def unit_of(name: str) -> str | None:
+        return name_and_unit(table.column(name))[1] or unit
+
     times = {}
     for name in onsets:
-        times[name] = seconds(table, table.column(name), unit)
+        times[name] = seconds(table, table.column(name), unit_of(name))
         table.refuse(np.isnan(times[name]) & answered, table.column(name), "is no onset, yet the trial has a choice")
-        gaps = pd.Series(times[name]).groupby(trials.subject).diff()
-        if unit is None and gaps.median() > _LONGEST_TRIAL:
-            raise InputError(
-                f"the onsets in {name!r} are about {gaps.median():,.0f} apart; give their unit, 's' or 'ms', with unit="
-            )
-    if not isinstance(duration, str):
-        return times, np.full(len(table), check_number("duration", duration, 0) / UNITS_IN_A_SECOND[unit or "s"])
-    durations = seconds(table, table.column(duration), unit)
-    table.refuse(~(durations >= 0) & answered, table.column(duration), "is not a duration")
+        gap = pd.Series(times[name]).groupby(trials.subject).diff().median()
+        if unit_of(name) is None and gap > _LONGEST_TRIAL:
+            raise InputError(f"the onsets in {name!r} are about {gap:,.0f} apart; {_GIVE_UNIT}")
+    if isinstance(duration, str):
+        known, durations = unit_of(duration), seconds(table, table.column(duration), unit_of(duration))
+        table.refuse(~(durations >= 0) & answered, table.column(duration), "is not a duration")
+    else:
+        length = check_number("duration", duration, 0) / UNITS_IN_A_SECOND[unit or "s"]
+        known, durations = unit, np.full(len(table), length)
+    if known is None and (usual := pd.Series(durations).median()) > _MOST_OVERLAP * gap > 0:
+        raise InputError(
+            f"the durations are about {usual:,.4g}, and trials only {gap:.3g} s apart; {_GIVE_UNIT}, "
+            "or end a column's name in _s or _ms"
+        )
     return times, durations
 
 

@@ -13,7 +13,7 @@ from caudate.data.columns import is_like_a_subject
 from caudate.tables.cells import key
 from caudate.tables.names import named
 from caudate.tables.table import Table, read_table
-from caudate.tables.times import seconds, with_unit
+from caudate.tables.times import name_and_unit, seconds, with_unit
 
 _CLOCKS = ("time", "timestamp", "onset")
 SECONDS = ("time", "times", "seconds", "timestamp", "timestamps", "onset", *with_unit("s", *_CLOCKS))
@@ -43,12 +43,16 @@ def read_events(source: Any) -> pd.DataFrame:
     if not table.find(*SECONDS, *MILLISECONDS):
         for column, falls in _falling_columns(table).items():
             advice = "give times in the session, and leave the cell empty where the event did not come"
-            table.refuse(falls & (key(column) not in _LATENCIES), column, f"is before the last trial's; {advice}")
+            table.refuse(falls & (_name(column) not in _LATENCIES), column, f"is before the last trial's; {advice}")
     return table_events(table, "event")
 
 
+def _name(column: str) -> str:
+    return key(name_and_unit(column)[0])
+
+
 def _time_columns(table: Table) -> list[str]:
-    return [column for column in table.columns if key(column).endswith("time") and key(column) != "time"]
+    return [column for column in table.columns if _name(column).endswith("time") and _name(column) != "time"]
 
 
 def _falling_columns(table: Table) -> dict[str, np.ndarray]:
@@ -66,14 +70,15 @@ def table_events(table: Table, default_name: str) -> pd.DataFrame:
     time, event = table.find(*SECONDS, *MILLISECONDS), table.find(*_EVENT)
     durations = _falling_columns(table) if time is None else {}
     wide = [column for column in _time_columns(table) if column not in durations]
-    wide = [column for column in wide if key(column) not in ("starttime", "stoptime")] or wide[:1]
+    wide = [column for column in wide if _name(column) not in ("starttime", "stoptime")] or wide[:1]
     if time is None and not wide:
         table.column("time")
     others = table.typed().drop(columns=wide if time is None else [time, *filter(None, [event])])
     others = others.rename(columns={name: f"recorded_{name}" for name in ("time", "event", "place")})
     places = [table.place(row) for row in range(len(table))]
     if time is None:
-        parts = [others.assign(time=seconds(table, each), event=each[:-4].rstrip(" _.-")) for each in wide]
+        events = {each: name_and_unit(each)[0][: -len("time")].rstrip(" _.-") for each in wide}
+        parts = [others.assign(time=seconds(table, each), event=name) for each, name in events.items()]
         return joined([part.assign(place=places).dropna(subset="time") for part in parts])
     names: Any = default_name
     if event:
