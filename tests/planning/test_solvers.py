@@ -264,6 +264,34 @@ def test_a_learner_whose_gamma_is_no_discount_is_simulated_without_exact_values(
         assert cd.simulate(Curved, "t-maze", {"gamma": 0.5}, steps=20).exact is not None
 
 
+def test_a_learner_is_compared_with_exact_values_only_at_its_own_discount():
+    class Unnamed(cd.Learner):
+        q = cd.Memory("state", "action")
+
+        def choose(self, state, action):
+            return self.q[state, action]
+
+        def error(self, t):
+            return t.reward + 0.5 * cd.rules.best_next(self.q, t) - self.q[t.state, t.action]
+
+        def update(self, t, delta):
+            self.q[t.state, t.action] += delta
+
+    class Constant(Unnamed):
+        gamma = 0.5
+
+        def error(self, t):
+            return t.reward + self.gamma * cd.rules.best_next(self.q, t) - self.q[t.state, t.action]
+
+    with interpreting():
+        # The Bellman equation gives the T-maze's states 1, 1 and 2 at a discount of a half.
+        assert cd.simulate(Constant, "t-maze", steps=20).exact.values.tolist() == [0, 1, 1, 2, 0]
+        assert cd.simulate(Unnamed, "bandit", steps=20).exact.start_value == pytest.approx(0.8)
+        assert cd.simulate(Unnamed, "t-maze", steps=20).exact is None
+        with pytest.raises(cd.InputError, match="a constant called gamma"):
+            cd.simulate(Unnamed, "t-maze", steps=20, exact=True)
+
+
 @pytest.mark.parametrize(("scale", "offset"), [(1e-9, 0), (1e-30, 0), (1e-7, 1), (1e15, 0)])
 def test_the_default_tolerance_follows_the_rewards(scale, offset):
     """Scaling and shifting the rewards of a task without endings leaves its best policy as it was."""

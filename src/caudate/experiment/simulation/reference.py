@@ -1,12 +1,14 @@
 """The exact values that a simulated learner is compared with."""
 
 from dataclasses import dataclass
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from caudate.core.compile.spec import ClassSpec
 from caudate.core.errors import InputError, UnsolvableError
+from caudate.experiment.needs import reads_next_state
 from caudate.experiment.parameters import last_value
 from caudate.tasks.arrays import flags, numbered
 from caudate.tasks.protocol import Task
@@ -63,7 +65,11 @@ def reference_values(
         return no_values
     if not (task.n_states * task.n_actions <= _MAX_SIZE_BY_DEFAULT if exact is None else exact):
         return no_values
-    gammas, solution_of = np.unique([last_value(each.get("gamma", 0.0)) for each in settings], return_inverse=True)
+    if (fixed := 0.0 if "gamma" in learner.parameters else _fixed_discount(learner, task)) is None:
+        if exact:
+            raise InputError("exact values need the learner's discount, as a parameter or a constant called gamma")
+        return no_values
+    gammas, solution_of = np.unique([last_value(each.get("gamma", fixed)) for each in settings], return_inverse=True)
     followed = policy if policy is not None else "random" if _evaluates_a_policy(learner, memory) else None
     if not (exact or 0 <= gammas[0] <= gammas[-1] <= 1):  # In a user's learner, gamma need not be a discount.
         return no_values
@@ -79,6 +85,13 @@ def reference_values(
     else:
         values = [solution.values[states, None] for solution in solutions]
     return ReferenceValues(solutions, solution_of.astype(np.int64), states, np.array(values))
+
+
+def _fixed_discount(learner: ClassSpec, task: SampledTask) -> float | None:
+    """A constant `gamma`; or 0 where no next state counts. None if the learner looks ahead by some other rule."""
+    if isinstance(gamma := learner.constants.get("gamma"), Real):
+        return float(gamma)
+    return 0.0 if task.outcomes.ends.all() or not reads_next_state(learner) else None
 
 
 def _evaluates_a_policy(learner: ClassSpec, memory: str) -> bool:
