@@ -116,3 +116,8 @@ def test_a_workbook_may_have_a_sheet_for_each_subject(tmp_path):
     assert learned(file, sheet="rat a,rat b", subject="none", block="sheet") == learned(rows)
     assert learned(file, sheet="rat b") == learned(rows[60:])
     asks("differ in their columns", file, sheet="*")
+
+
+def test_the_columns_that_make_up_a_subject_are_not_listed_as_unused():
+    rows = pd.DataFrame({"mouse": list("aabb"), "day": 1, "choice": [1, 2, 2, 1], "reward": [1, 0, 0, 1], "weight": 20})
+    assert "names them: weight\n" in cd.read_trials(rows, subject="mouse,day").describe() + "\n"

@@ -10,6 +10,7 @@ from studies import delta_log_likelihood, delta_study
 
 import caudate as cd
 from caudate.fitting.random_effects import random_effects_selection
+from caudate.fitting.recovery import Recovery
 
 
 @pytest.fixture(scope="module")
@@ -91,3 +92,11 @@ def test_compare_takes_models_with_commas_or_spaces(sticky, cli):
     assert [row["model"] for row in found["models"]] == ["delta+stickiness", "delta", "delta(alpha=0.1,initial=1)"]
     assert "trial files" in cli.refuses("compare", "delta", "gain-loss")
     assert "--task" in cli.refuses("recover", "delta")
+
+
+def test_a_bias_that_rounds_to_zero_has_no_sign():
+    true = np.array([0.2, 0.4, 0.6])
+    rows = pd.DataFrame({"model": "delta", "parameter": "alpha", "true": true, "estimate": true - 0.001})
+    settings = {"on": "a task", "subjects": 3, "method": "ml", "models": {"delta": {}}}
+    summary = Recovery(settings, rows.assign(low=0.0, high=1.0), pd.DataFrame()).summary()
+    assert summary.lines[-1].cells == ["delta", "alpha", "1.00", "0.00", "0.00", "1.00"]

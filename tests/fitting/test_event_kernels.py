@@ -135,3 +135,11 @@ def test_events_on_a_clock_that_runs_slow_or_late_are_pointed_out():
     slip = re.match(r"Responses come (\S+) s later in the last quarter", warnings(0.998 * tones))
     assert float(slip[1]) == pytest.approx(0.002 * (tones[tones > 450].mean() - tones[tones < 150].mean()), abs=0.2)
     assert "next to nothing" in warnings(tones + 30)
+
+
+def test_the_summary_has_the_peaks_as_a_table():
+    """The session's tones peak at 0.5."""
+    lines = cd.fit_kernels(session(0), before=0.5, after=1.5).summary().lines
+    header, tone, _ = [line.cells for line in lines if hasattr(line, "cells")][-3:]
+    assert (header, tone[0]) == (["event", "observed", "predicted"], "tone")
+    assert list(map(float, tone[1:])) == pytest.approx([0.5, 0.5], abs=0.05)

@@ -83,6 +83,7 @@ def test_group_differences_and_covariates_are_found():
         found = statistic(fit, parameter, f"effect of {term}")
         assert abs(found["estimate"] - truth) < 3 * found["se"] < (0.01 if term == "age" else 0.3)
     assert statistic(fit, "alpha", "mean in arm patient")["estimate"] == pytest.approx(alpha[1::2].mean(), abs=0.04)
+    assert "Effects are on the latent" in fit.summary()
 
 
 @pytest.mark.parametrize("method", ["ml", "eb"])

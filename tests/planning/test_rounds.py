@@ -70,3 +70,21 @@ def test_the_limit_on_rounds_is_reported():
 def test_refusals(arguments, complaint):
     with pytest.raises(cd.InputError, match=complaint):
         cd.iterate("t-maze", 0.5, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("task", "method", "policy"),
+    [
+        ("access-control", "value-iteration", None),
+        ("small-gridworld", "policy-evaluation", "up"),
+        ("small-gridworld", "policy-iteration", "up"),
+    ],
+)
+def test_endless_episodes_are_not_sent_to_a_horizon(task, method, policy):
+    with pytest.raises(cd.DivergenceError, match=r"must be able to end.*use a gamma below 1$"):
+        cd.iterate(task, 1, method, policy=policy)
+
+
+def test_a_number_for_a_policy_is_sent_to_the_action_of_that_name():
+    with pytest.raises(cd.InputError, match="for the action of that name, give '0'"):
+        cd.iterate(cd.load_task("car-rental", cars=3, moves=1), 0.9, "policy-iteration", policy=0)

@@ -19,6 +19,7 @@ def column_remarks(table: Table, columns: dict[str, Any], reading: ReadOptions) 
     roles |= {role: [table.find(name) or name for name in names] for role, names in named.items() if names}
     remarks = ["Columns: " + "; ".join(f"{role} {', '.join(map(repr, names))}" for role, names in roles.items())]
     used = {name for names in roles.values() for name in names} | {"file", table.find(*TRIAL)}
+    used |= {table.find(part.strip()) for name in roles.get("subject", ()) for part in name.split(",")}
     stems = tuple(key(name) for names in (reading.columns or {}).values() for name in names if not table.find(name))
     if others := [name for name in table.columns if name not in used and not key(name).startswith(stems)]:
         remarks.append(f"Other columns, read only by a model that names them: {listed(others)}")

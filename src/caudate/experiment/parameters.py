@@ -59,7 +59,10 @@ def _checked(cls: type, params: Mapping[str, Any], check_one: _Check, check_seve
         elif len(words := list(given)) == 1:
             values[name] = check_one(declared, label, words[0])
         else:
-            raise InputError(f"{label} is an option, and takes one value at a time")
+            raise InputError(
+                f"{label} is an option, and takes one value at a time; to compare values, list the learner once for "
+                f"each, with ({label}=VALUE) after its name"
+            )
     return values | {name: declared.default for name, declared in known.items() if name not in values}
 
 

@@ -91,12 +91,12 @@ class Comparison(Result):
     def summary(self) -> str:
         table = self.models.drop(columns="exceedance").dropna(axis=1, how="all")
         formats = dict.fromkeys(["frequency", "protected_exceedance"], ".3f")
-        formats |= {"parameters": ".0f", "explained": ".0%"}
+        formats |= {"parameters": ".0f", "explained": "z.0%"}
         methods = " and ".join(dict.fromkeys(METHODS[each.method] for each in self.fits.values()))
         subjects = counted(len(self.subjects) // len(table), "subject")
         lines = [
             f"{len(table)} models compared on {subjects}" + (f", fitted by {methods}" if methods else ""),
-            *aligned_frame(table, ".1f", **formats),
+            *aligned_frame(table, "z.1f", **formats),
             "",
             *self._part_lines(),
             *self._selection_lines(),
@@ -119,7 +119,7 @@ class Comparison(Result):
     def _part_lines(self) -> Iterator[str]:
         if self.parts is not None:
             yield "The parts of each log-likelihood"
-            yield from (*aligned_frame(self.parts, ".1f"), "")
+            yield from (*aligned_frame(self.parts, "z.1f"), "")
 
     def _selection_lines(self) -> Iterator[str]:
         if self.selection:
@@ -154,4 +154,4 @@ class Comparison(Result):
         elif gap < -2 * error:
             yield f"{name} beats the ceiling, by {-gap:.1f} ± {error:.1f}, so these data show nothing that it misses."
         else:
-            yield f"{name} is within two standard errors of the ceiling ({gap:.1f} ± {error:.1f})."
+            yield f"{name} is within two standard errors of the ceiling ({gap:z.1f} ± {error:.1f})."

@@ -84,7 +84,7 @@ class Recovery(Result):
         lines = [
             f"Recovery on {settings['on']}: {counted(settings['subjects'], 'simulated subject')} for each model, "
             f"fitted by {METHODS[settings['method']]}",
-            *aligned_frame(table, ".2f"),
+            *aligned_frame(table, "z.2f"),
         ]
         if len(poor := table[~(table["correlation"] >= _POOR_CORRELATION)]):
             names = ", ".join(poor["parameter"] + " of " + poor["model"])

@@ -137,6 +137,8 @@ class Fit(Result):
             *aligned_frame(self._summary_table(), ".3g"),
             "",
         ]
+        if self.group["statistic"].str.contains("effect of ").any():
+            lines.append("Effects are on the latent (probit) scale, and means in the parameter's own units.")
         lines += [*describe_correlations(self.estimates.population, self.correlations), *likelihood.remarks]
         apart = space.unidentified + space.adapted
         if fixed := [f"{name} = {value:g}" for name, value in space.fixed.items() if name not in apart]:

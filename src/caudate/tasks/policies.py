@@ -30,7 +30,10 @@ def checked_policy(task: Task, policy: Any) -> np.ndarray:
         policy = _in_states_order(task, policy).tolist()
     elif not np.iterable(policy) or isinstance(policy, Mapping):
         shown = repr(policy) if policy is None or np.isscalar(policy) else f"a {type(policy).__name__}"
-        raise InputError(f"policy must be an action for each state, their probabilities or 'random', not {shown}")
+        advice = f"; for the action of that name, give {shown!r}" if shown in task.action_names else ""
+        raise InputError(
+            f"policy must be an action for each state, their probabilities or 'random', not {shown}{advice}"
+        )
     if isinstance(policy, list | tuple | np.ndarray) and len(policy) and isinstance(policy[0], str):
         policy = arrays.numbered("policy", "action", policy, task.action_names)
     given = arrays.numbers("policy", policy, task.terminal_mask.shape, task.action_mask.shape).astype(float)

@@ -118,22 +118,24 @@ class EventKernels(Result):
     def summary(self) -> str:
         trace, n_trials = self.trace, len(self.design.bounds) - 1
         shown = self.terms.drop(columns="modulator_mean")
-        peaks = "; ".join(f"{row.event} {row.observed:.3g} and {row.predicted:.3g}" for row in self.peaks.itertuples())
         lines = [
             f"Event kernels of {trace.name}",
             f"{len(trace.values) / trace.rate / 60:.1f} minutes at {trace.rate:.5g} Hz, in {trace.unit}"
             + f", corrected by {list(trace.raw)[-1]}" * (len(trace.raw) > 1)
             + f"; {counted(n_trials, 'trial')}",
-            f"The kernels explain {self.held_out:.1%} of the variance in held-out trials.",
+            f"The kernels explain {self.held_out:z.1%} of the variance in held-out trials.",
             "",
             *aligned_frame(shown, ".3g"),
             "",
             "held_out is the share of that variance which is lost without the term. Lags are in seconds.",
-            f"Peak of the mean response, recorded and predicted: {peaks}",
+            "",
+            "The peak of each event's mean response:",
+            *aligned_frame(self.peaks, ".3g"),
+            "",
         ]
         if any(term.modulator for term in self.regressors):
             gain, error = self._gain(self.fit.errors_without[-2])
-            lines.insert(3, f"The modulators together add {gain:.2%} of it, with a standard error of {error:.2%}.")
+            lines.insert(3, f"The modulators together add {gain:z.2%} of it, with a standard error of {error:.2%}.")
         return joined([*lines, *self.warnings, *self.clock_warnings])
 
     def tables(self) -> dict[str, pd.DataFrame]:

@@ -2,12 +2,13 @@
 
 import itertools
 from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from caudate.core.checks import check_count, check_memory
-from caudate.core.errors import InputError, unknown_name
+from caudate.core.errors import InputError, UnboundedValuesError, unknown_name
 from caudate.core.words import dashed
 from caudate.parallel.threads import heartbeat
 from caudate.planning.bellman import BellmanSystem
@@ -61,7 +62,8 @@ def iterate(
         raise InputError("policy-iteration makes no sweeps, so in_place=True needs another method")
     policy = "random" if policy is None else policy
     first = policy_probabilities(task, policy) if has_policy else _BEST
-    exact = evaluate(task, first, gamma) if name == "policy-evaluation" else solve(task, gamma)
+    with _without_horizon():
+        exact = evaluate(task, first, gamma) if name == "policy-evaluation" else solve(task, gamma)
     system = BellmanSystem.from_task(task, exact.gamma)
     if name == "policy-iteration":
         history = _policy_iteration(task, system.gamma, first)
@@ -78,9 +80,19 @@ def iterate(
     return Rounds(task, values, q, policies, next(history, None) is None, exact, settings)
 
 
+@contextmanager
+def _without_horizon() -> Iterator[None]:
+    """The solvers suggest a horizon for episodes that never end, and `iterate` takes none."""
+    try:
+        yield
+    except UnboundedValuesError as error:
+        raise UnboundedValuesError(str(error).removesuffix(" or a horizon")) from None
+
+
 def _policy_iteration(task: MDP, gamma: float, policy: np.ndarray) -> Iterator[Round]:
     while True:
-        evaluated = evaluate(task, policy, gamma)
+        with _without_horizon():
+            evaluated = evaluate(task, policy, gamma)
         yield Round(evaluated.values, evaluated.q, policy)
         if _is_greedy(policy, greedy := _greedy(evaluated.q)):
             return
