@@ -261,3 +261,8 @@ def test_an_edited_board_is_sgfmills(tmp_path, edit):
     state = (game := cd.games.Go()).read(str(path))
     expected = [{"b": 1, "w": -1, None: 0}[board.get(8 - at // 9, at % 9)] for at in range(81)]
     assert (rules.points(state, rules.COLOUR).tolist(), game.mover(state)) == (expected, rules.WHITE)
+
+
+def test_minimax_is_refused_before_it_fills_the_memory():
+    with pytest.raises(cd.InputError, match="too many for minimax"):
+        cd.games.named_player("go:size=19", "minimax")

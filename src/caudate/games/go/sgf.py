@@ -132,7 +132,8 @@ def _trees(path: Path) -> Iterator[Tree]:
         yield tree
         start, number = end, number + 1
     if not start:
-        raise InputError(f"{path} is not readable SGF: it holds no game, or is in UTF-16 and not in UTF-8")
+        advice = "; if it is in UTF-16, save it as UTF-8" * (b"\0" in content)
+        raise InputError(f"{path} is not readable SGF: it holds no game{advice}")
 
 
 def _as_utf_8(path: Path) -> bytes:
