@@ -13,6 +13,7 @@ from caudate.core.files import user_path
 from caudate.games.evaluator import Evaluator
 from caudate.games.game import Game
 from caudate.games.players import ExpectimaxPlayer, Minimax, NetworkPlayer, Player, RandomPlayer
+from caudate.games.search.protocol import BoardGame
 from caudate.networks.files import load_contents
 from caudate.networks.perceptron import SIGMOID
 
@@ -133,6 +134,8 @@ def named_player(game: str | Game, name: str | os.PathLike[str] | Player | Evalu
         from caudate.games.go.engines import EnginePlayer
 
         return EnginePlayer(rules, text[4:])
+    if text.lower() == "minimax" and isinstance(rules, BoardGame):
+        raise InputError(f"{rules.name} has far too many positions for minimax; try shipped or random")
     if text.lower() in ("random", "minimax"):
         return RandomPlayer(rules) if text.lower() == "random" else Minimax(rules)
     file, effort = re.split(r":(?=-?\d+$)", text) if re.search(r":-?\d+$", text) else (text, "")

@@ -16,7 +16,6 @@ from caudate.games.expectimax import MOST_PLIES, best_moves, look_ahead, ranked_
 from caudate.games.game import Game, opponent_view
 from caudate.games.kernels import UNFINISHED
 from caudate.games.network_evaluator import NetworkEvaluator
-from caudate.games.search.protocol import BoardGame
 from caudate.networks.perceptron import Network
 
 if TYPE_CHECKING:
@@ -245,7 +244,7 @@ class Minimax(Player):
         """The points of the player to move, if both play perfectly."""
         key = state.tobytes()
         if key not in self._values:
-            if len(self._values) > MOST_SOLVED_STATES or isinstance(self.game, BoardGame):
+            if len(self._values) > MOST_SOLVED_STATES:
                 raise InputError(f"{self.game.name} has over {MOST_SOLVED_STATES:,} positions, too many for minimax")
             value = int(self.game.results(state[None])[0])
             if value == UNFINISHED:

@@ -264,5 +264,5 @@ def test_an_edited_board_is_sgfmills(tmp_path, edit):
 
 
 def test_minimax_is_refused_before_it_fills_the_memory():
-    with pytest.raises(cd.InputError, match="too many for minimax"):
+    with pytest.raises(cd.InputError, match="too many positions for minimax"):
         cd.games.named_player("go:size=19", "minimax")

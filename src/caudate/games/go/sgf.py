@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 from sgfmill import sgf, sgf_grammar
+from sgfmill.sgf_grammar import Coarse_game_tree as Tree
 
 from caudate.core.checks import check_count, check_number
 from caudate.core.errors import InputError
@@ -19,7 +20,6 @@ from caudate.games.go.notation import COLOURS, colour_letter, nearest_komi, play
 from caudate.games.go.rules import BLACK, COLOUR, FORFEITED, KOMI, LEAD, PASSES, RESIGNED, SIZE, TURN, WHITE, header
 from caudate.games.records import Turn
 
-Tree = sgf_grammar.Coarse_game_tree
 # In the wrong encoding, a text's last character can hide its closing bracket, and with that the next property.
 _RUNS_ON = re.compile(rb"[\x80-\xff](\\\])?[\s;()]*[A-Z]{1,2}\[[^\]]*\Z")
 _ENCODING_ADVICE = "its text is not in the encoding that CA names; save it as UTF-8, with CA[UTF-8]"
