@@ -34,6 +34,8 @@ _WIDENING = 2.0
 _MAX_ITERATIONS = 8
 _MAX_SHIFT, _MIN_SD_RATIO, _MAX_SD_RATIO = 1.0, 0.5, 1.5
 """How far samples can be reweighted. The shift is in SDs, as a root mean square over subjects."""
+_MIN_SD_RATIO_BEYOND_PILOT = 0.4
+"""A much larger group resolves smaller SDs than its pilot, and its priors are smoothed less."""
 _MIN_EFFECTIVE_SIZE = 50
 
 
@@ -197,6 +199,5 @@ def _is_within_reach(wanted: LatentPrior, sampled: LatentPrior) -> bool:
     """Whether samples drawn under one prior can be reweighted for another, judged along every direction."""
     shifts = (wanted.mean - sampled.mean) @ sampled.whitening.T / math.sqrt(len(sampled.mean))
     ratios = np.linalg.svd(sampled.whitening @ wanted.root, compute_uv=False)
-    return (
-        float(np.linalg.norm(shifts, 2)) < _MAX_SHIFT and _MIN_SD_RATIO < ratios.min() <= ratios.max() < _MAX_SD_RATIO
-    )
+    least = _MIN_SD_RATIO_BEYOND_PILOT if len(sampled.mean) > 4 * _PILOT_SUBJECTS else _MIN_SD_RATIO
+    return float(np.linalg.norm(shifts, 2)) < _MAX_SHIFT and least < ratios.min() <= ratios.max() < _MAX_SD_RATIO
