@@ -223,3 +223,17 @@ def test_a_replay_asks_for_what_would_make_it_differ_from_the_fit(study):
 def test_a_recovery_that_would_mislead_or_not_fit_is_refused(study, options, message):
     with pytest.raises(cd.InputError, match=message):
         cd.recover("delta", study, **options)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("sd", "is_normal"), [(0.12, True), (0.0, False)])
+def test_a_large_group_takes_laplaces_approximation_only_where_it_is_the_posterior(sd, is_normal, monkeypatch):
+    """Importance sampling is the reference. An SD near 0 has a skewed posterior, however many subjects there are."""
+    trials = cd.read_trials(delta_study(np.random.default_rng(0).normal(0.45, sd, 450).clip(0.05, 0.95), 4.0))
+    found = cd.fit("delta(beta=4)", trials)
+    monkeypatch.setattr("caudate.fitting.estimators.population_draws._MAX_LOG_RATIO_SD", 0.0)
+    sampled = cd.fit("delta(beta=4)", trials)
+    assert found.group.equals(sampled.group) != is_normal
+    for column in ("estimate", "low", "high"):
+        assert (np.abs(found.group[column] - sampled.group[column]) < 0.35 * sampled.group["se"]).all()
+    assert found.subjects["log_evidence"].sum() == pytest.approx(sampled.subjects["log_evidence"].sum(), abs=0.1)

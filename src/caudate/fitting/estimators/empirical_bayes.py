@@ -21,7 +21,7 @@ from caudate.fitting.estimators.importance import (
     with_subject_slices,
 )
 from caudate.fitting.estimators.marginal_posterior import MarginalPosterior, is_sparse
-from caudate.fitting.estimators.population_draws import Normal, PopulationDraws, draw_population
+from caudate.fitting.estimators.population_draws import LARGE_GROUP, Normal, PopulationDraws, draw_population
 from caudate.fitting.estimators.subject_posteriors import SubjectPosteriors, summarise
 from caudate.fitting.likelihoods.base import Likelihood
 from caudate.fitting.parameters.hyperparameters import log_normaliser
@@ -34,8 +34,8 @@ _WIDENING = 2.0
 _MAX_ITERATIONS = 8
 _MAX_SHIFT, _MIN_SD_RATIO, _MAX_SD_RATIO = 1.0, 0.5, 1.5
 """How far samples can be reweighted. The shift is in SDs, as a root mean square over subjects."""
-_MIN_SD_RATIO_BEYOND_PILOT = 0.4
-"""A much larger group resolves smaller SDs than its pilot, and its priors are smoothed less."""
+_MIN_SD_RATIO_IF_LARGE = 0.4
+"""A large group resolves smaller SDs than its pilot, and its priors are smoothed less."""
 _MIN_EFFECTIVE_SIZE = 50
 
 
@@ -199,5 +199,5 @@ def _is_within_reach(wanted: LatentPrior, sampled: LatentPrior) -> bool:
     """Whether samples drawn under one prior can be reweighted for another, judged along every direction."""
     shifts = (wanted.mean - sampled.mean) @ sampled.whitening.T / math.sqrt(len(sampled.mean))
     ratios = np.linalg.svd(sampled.whitening @ wanted.root, compute_uv=False)
-    least = _MIN_SD_RATIO_BEYOND_PILOT if len(sampled.mean) > 4 * _PILOT_SUBJECTS else _MIN_SD_RATIO
+    least = _MIN_SD_RATIO_IF_LARGE if len(sampled.mean) > LARGE_GROUP else _MIN_SD_RATIO
     return float(np.linalg.norm(shifts, 2)) < _MAX_SHIFT and least < ratios.min() <= ratios.max() < _MAX_SD_RATIO

@@ -1,4 +1,4 @@
-"""Draws from the hyperparameters' posterior, which is too skewed for Laplace's method to give intervals.
+"""Draws from the hyperparameters' posterior, which Laplace's method describes well only in a large group.
 
 For a few hyperparameters this is adaptive multiple importance sampling (Cornuet, Marin, Mira and Robert 2012), and for
 many it is Hamiltonian Monte Carlo. Neither evaluates the model's likelihood again.
@@ -25,6 +25,10 @@ _WIDENING = 1.15
 """Of each proposal. One that merely matches the moments found so far never finds the tails."""
 _CHAINS, _WARM_UP, _DRAWS_PER_CHAIN, _MAX_ROUNDS_OF_CHAINS = 32, 6, 12, 3
 _TARGET_ACCEPTANCE = 0.75
+LARGE_GROUP = 400
+_TEST_DRAWS, _MAX_LOG_RATIO_SD = 48, 0.2
+"""Laplace's approximation is used if the log of its ratio to the posterior varies no more than this. A 90% interval
+that is off centre by so many SDs covers 89%."""
 
 
 class Normal(NamedTuple):
@@ -55,6 +59,11 @@ class PopulationDraws(NamedTuple):
 def draw_population(posterior: MarginalPosterior, guess: Normal, seed: int) -> PopulationDraws:
     """`guess` is Laplace's approximation."""
     rng = np.random.default_rng(seed)
+    if len(posterior.prior.mean) > LARGE_GROUP:
+        trial = guess.draw(_TEST_DRAWS, rng)
+        ratios = posterior.log_density(trial) - guess.log_density(trial)
+        if np.isfinite(ratios).all() and ratios.std() <= _MAX_LOG_RATIO_SD:
+            return PopulationDraws(guess.draw(_KEPT_DRAWS, rng), float(normalise(ratios[None])[1][0]), _KEPT_DRAWS)
     if len(guess.mean) <= _MAX_FOR_IMPORTANCE_SAMPLING:
         draws = _importance_sample(posterior, guess.draw(_KEPT_DRAWS, rng), rng)
         if draws.effective_size >= _MIN_SAMPLE_SIZE:
