@@ -237,3 +237,16 @@ def test_a_large_group_takes_laplaces_approximation_only_where_it_is_the_posteri
     for column in ("estimate", "low", "high"):
         assert (np.abs(found.group[column] - sampled.group[column]) < 0.35 * sampled.group["se"]).all()
     assert found.subjects["log_evidence"].sum() == pytest.approx(sampled.subjects["log_evidence"].sum(), abs=0.1)
+
+
+@pytest.mark.slow
+def test_the_kernel_without_gradients_gives_the_same_log_likelihoods(monkeypatch):
+    trials = cd.read_trials(delta_study(np.linspace(0.2, 0.7, 4), 4.0))
+    fit = cd.fit("gain-loss+lapse+stickiness", trials, "ml")
+    monkeypatch.setattr("caudate.fitting.likelihoods.choices._WORK_FOR_SECOND_KERNEL", 0)
+    with_gradient, alone = (
+        function(fit.space.fixed, fit.space.free_parameters)(np.arange(4), fit.estimates.points)
+        for function in (fit.likelihood.function, fit.likelihood.value_function)
+    )
+    assert alone.shape == (4, 1)
+    np.testing.assert_allclose(alone[:, 0], with_gradient[:, 0], rtol=1e-13)

@@ -45,6 +45,7 @@ if TYPE_CHECKING:
 
 _MIN_PARTIALS = 4  # Four cost no more than two, and one compiled kernel then serves more fits.
 _TRIALS_AT_ONCE = 200_000
+_WORK_FOR_SECOND_KERNEL = 200_000  # Trials times free parameters.
 _assembled = lru_cache(maxsize=256)(assemble)
 
 
@@ -86,7 +87,7 @@ class ChoiceLikelihood(Likelihood):
                 f"{self.name} draws random numbers that the data do not record, so its choices have no likelihood "
                 "that can be computed; it can be simulated, but not fitted"
             )
-        self.subjects, self.n_observations = trials.subjects, trials.n_choices
+        self.subjects, self.n_observations, self._n_trials_in_all = trials.subjects, trials.n_choices, len(trials)
         check_rewards(trials)
         self.reward_scale, self.reward_magnitude = self.rewards.spread, self.rewards.magnitude
         self.offsets = self.rewards.offsets(self.adapted_learner, self.parameters, trials)
@@ -131,17 +132,24 @@ class ChoiceLikelihood(Likelihood):
     def function(self, fixed: Mapping[str, Any], free: Sequence[FreeParameter]) -> LogLikelihoodFunction:
         return self.compiled(self.cls, fixed, free)[0]
 
+    def value_function(self, fixed: Mapping[str, Any], free: Sequence[FreeParameter]) -> LogLikelihoodFunction:
+        """Compiling a second kernel pays only for a large model on many trials."""
+        pays = len(free) > _MIN_PARTIALS and len(free) * self._n_trials_in_all > _WORK_FOR_SECOND_KERNEL
+        # On floats, a user's learner stops at an overflow, where a fit must go on.
+        return self.compiled(self.cls, fixed, free, differentiate=not pays or self._spec(_MIN_PARTIALS).checked)[0]
+
     def compiled(
-        self, cls: Any, fixed: Mapping[str, Any], free: Sequence[FreeParameter]
+        self, cls: Any, fixed: Mapping[str, Any], free: Sequence[FreeParameter], differentiate: bool = True
     ) -> tuple[LogLikelihoodFunction, ClassSpec, RunArrays]:
         """`function` for this learner or a subclass, with the arrays in which it leaves the last point's memory."""
-        spec = self._spec(max(padded_partials(len(free)), _MIN_PARTIALS), cls)
+        spec = self._spec(max(padded_partials(len(free)), _MIN_PARTIALS) if differentiate else 0, cls)
         indices = {public_name(name): index for index, name in enumerate(spec.parameters)}
         values = {name: fixed.get(public_name(name), 0.0) for name in spec.parameters}
         parameters, slots = spec.parameter_rows(values, len(self._conditions)), []
         for row, k in self._free_by_condition(free):
             index = indices[free[k].parameter]
-            parameters[row, index, 1 + k] = 1.0
+            if differentiate:
+                parameters[row, index, 1 + k] = 1.0
             slots.append((row, index * (1 + spec.n_partials), k))
         sizes = {"state": self.n_states, "successor": self.n_successors}
         arrays = spec.allocate(parameters, 1, sizes | {"transition": np.diff(self.transitions.bounds).max()})
@@ -153,7 +161,7 @@ class ChoiceLikelihood(Likelihood):
         )
 
         def evaluate(subjects: np.ndarray, points: np.ndarray) -> np.ndarray:
-            evaluated = np.empty((len(subjects), 1 + len(free)))
+            evaluated = np.empty((len(subjects), 1 + len(free) * differentiate))
             evaluate_points(
                 arrays, self.transitions, slot_array, subjects, np.ascontiguousarray(points), scratch, evaluated
             )
