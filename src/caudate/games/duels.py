@@ -233,7 +233,9 @@ class Duel(Result):
                 f"{title}, in matches to {length}\nWins {chance:.1%} of matches{luck} (95% interval {low:.1%} to "
                 f"{high:.1%})\nWon {(self.points > 0).sum():,} of {self.points.size:,}"
             )
-        shares = ", ".join(f"{points:+d}: {share:.1%}" for points, share in self.shares().items())
+        shares = ", ".join(
+            f"{points:{'+d' if points else 'd'}}: {share:.1%}" for points, share in self.shares().items()
+        )
         return (
             f"{title}{(', with ' + ' and '.join(rules)) * ('cube' in self.settings)}\n"
             f"{self.points_per_game:+.3f} points a game{luck} "

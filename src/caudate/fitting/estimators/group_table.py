@@ -64,8 +64,8 @@ def describe_correlations(population: Population | None, table: pd.DataFrame) ->
         yield f"For {n_unclear} of {len(table)} pairs of parameters, the correlation's interval includes 0"
     if len(shown):
         rows = shown[["first", "second"]].assign(correlation=shown["estimate"])
-        rows["90% interval"] = shown["low"].map("{:.2f} to ".format) + shown["high"].map("{:.2f}".format)
-        yield from (*aligned_frame(rows, ".2f"), "")
+        rows["90% interval"] = shown["low"].map("{:z.2f} to ".format) + shown["high"].map("{:z.2f}".format)
+        yield from (*aligned_frame(rows, "z.2f"), "")
     if len(pairs := np.argwhere(np.triu(population.covaries & (population.overlap < MIN_OVERLAP), 1))):
         names = [" with ".join(population.space.names[k] for k in pair) for pair in pairs]
         yield f"No correlation, since fewer than {MIN_OVERLAP} subjects have data on both: {listed(names)}"
