@@ -1,7 +1,7 @@
-"""Four of Sutton and Barto's figures beside plain NumPy scripts, and the whole textbook tour.
+"""Five of Sutton and Barto's figures beside plain NumPy scripts, and the whole textbook tour.
 
-The scripts loop over runs and steps, as a student's would. They make a twentieth of the book's runs, and their time is
-scaled up. Neither side draws.
+The scripts loop over runs and steps, as a student's would. They make a twentieth of the book's runs, but at least 10,
+and their time is scaled up. Neither side draws.
 """
 
 import numpy as np
@@ -11,7 +11,8 @@ import caudate as cd
 
 SHARE = 20
 EPSILONS, LENGTHS, RATES = [0, 0.01, 0.1], [2**k for k in range(10)], np.linspace(0, 1, 11)
-STEP_SIZES = [0.1, 0.4]
+STEP_SIZES, PLANNING = [0.1, 0.4], [0, 5, 50]
+MOVES, WALLS = [(-1, 0), (0, 1), (1, 0), (0, -1)], {(1, 2), (2, 2), (3, 2), (4, 5), (0, 7), (1, 7), (2, 7)}
 random = np.random.default_rng(0)
 
 
@@ -113,18 +114,48 @@ def our_walk(runs):
     return curve.groupby("n")["error"].mean().to_numpy()
 
 
+def maze_step(state, action):
+    row, column = state[0] + MOVES[action][0], state[1] + MOVES[action][1]
+    return (row, column) if 0 <= row < 6 and 0 <= column < 9 and (row, column) not in WALLS else state
+
+
+def plain_dyna(runs):
+    lengths = np.zeros(len(PLANNING))
+    for line, _ in np.ndindex(len(PLANNING), runs):
+        q, model, seen = np.zeros((6, 9, 4)), {}, []
+        for _ in range(50):
+            state = (2, 0)
+            while state != (0, 8):
+                pair = (*state, epsilon_greedy(q[state], 0.1))
+                if pair not in model:
+                    seen.append(pair)
+                model[pair] = state = maze_step(state, pair[2])
+                for each in [pair, *(seen[k] for k in random.integers(len(seen), size=PLANNING[line]))]:
+                    q[each] += 0.1 * ((model[each] == (0, 8)) + 0.95 * q[model[each]].max() - q[each])
+                lengths[line] += 1
+    return lengths / (50 * runs)
+
+
+def our_dyna(runs):
+    params = {"planning": PLANNING, "gamma": 0.95}
+    curve = cd.simulate("dyna-q", "dyna-maze", params, episodes=50, runs=runs, workers=1).curve
+    return curve.groupby("planning")["length"].mean().to_numpy()
+
+
 def figures():
     jobs = {
         "2.2": (our_testbed, plain_testbed, 2000),
         "2.5": (our_gradient, plain_gradient, 2000),
         "6.5": (our_bias, plain_bias, 10_000),
         "7.2": (our_walk, plain_walk, 100),
+        "8.2": (our_dyna, plain_dyna, 30),
     }
     for name, (ours, plain, runs) in jobs.items():
-        means = {}
+        means, made = {}, max(runs // SHARE, 10)
         timings = timing.race({"caudate": lambda: means.update(ours=ours(runs))})  # noqa: B023 (called at once)
-        part = timing.timed(lambda: means.update(plain=plain(runs // SHARE)))  # noqa: B023
-        timing.report(f"Figure {name}", timings | {"NumPy": timing.Timing(SHARE * part.wall, SHARE * part.cpu)})
+        part = timing.timed(lambda: means.update(plain=plain(made)))  # noqa: B023
+        timings["NumPy"] = timing.Timing(part.wall * runs / made, part.cpu * runs / made)
+        timing.report(f"Figure {name}", timings)
         print(
             "  Each line's mean:", *(f"{one:.2f} and {other:.2f};" for one, other in zip(*means.values(), strict=True))
         )

@@ -78,16 +78,19 @@ def mean_and_margin(samples: np.ndarray, weights: np.ndarray | None = None) -> t
     """
     from scipy.special import stdtrit
 
-    known = ~np.isnan(samples)
-    count, deviations = np.count_nonzero(known, axis=1), np.where(known, samples, 0.0)
-    weights = known if weights is None else weights
+    count, total = samples.shape[1], samples.sum(axis=1)
+    if np.isnan(total).any():
+        known = ~np.isnan(samples)
+        count, samples = np.count_nonzero(known, axis=1), np.where(known, samples, 0.0)
+        weights = known if weights is None else weights
     with np.errstate(invalid="ignore", divide="ignore"):
-        total = weights.sum(axis=1)
-        mean = np.einsum("ij...,ij...->i...", deviations, weights) / total
-        deviations -= mean[:, None]
-        deviations *= weights
+        weight = count if weights is None else weights.sum(axis=1)
+        mean = (total if weights is None else np.einsum("ij...,ij...->i...", samples, weights)) / weight
+        deviations = samples - mean[:, None]
+        if weights is not None:
+            deviations *= weights
         squares = np.einsum("ij...,ij...->i...", deviations, deviations)
-        return mean, stdtrit(count - 1, 0.975) * np.sqrt(squares * count / (count - 1)) / total
+        return mean, stdtrit(count - 1, 0.975) * np.sqrt(squares * count / (count - 1)) / weight
 
 
 def mean_curves(
