@@ -55,7 +55,10 @@ def measure(totals: Totals, name: str) -> RunValues:
     if name not in _RATIOS:
         return RunValues(np.square(totals["error"]) if name == "squared_error" else np.array(totals["error"]))
     total, count = _RATIOS[name]
-    ratio = RunValues.per_step(totals[total], np.asarray(totals[count], float))
+    counts = np.asarray(totals[count], float)
+    if counts.min() == counts.max() == 1:  # As with a point for each trial.
+        return RunValues(np.asarray(totals[total], float))
+    ratio = RunValues.per_step(totals[total], counts)
     return RunValues(ratio.values) if count == "episodes" else ratio
 
 
@@ -121,10 +124,11 @@ def _summarise_measures(state: SimulationState) -> dict[str, Any]:
     summaries = {name: np.empty((2, *by_setting.shape[::2])) for name in measure_names(state)}
     width = min(max(1, _BLOCK_SIZE // state.runs_each), by_setting.shape[2])
     height = max(1, _BLOCK_SIZE // (state.runs_each * width))
+    fields = {field for name in summaries for field in _RATIOS.get(name, ["error"])}
     for row, column in product(range(0, len(by_setting), height), range(0, by_setting.shape[2], width)):
         block = by_setting[row : row + height, :, column : column + width].view(np.uint8).copy().view(POINT)
         # With the runs side by side in memory, sums over them use vector instructions.
-        totals = {name: np.array(block[name].mT, float, order="C").mT for name in POINT.names or ()}
+        totals = {name: np.array(block[name].mT, float, order="C").mT for name in fields}
         for name, summary in summaries.items():
             summary[:, row : row + height, column : column + width] = mean_and_margin(*measure(totals, name))
     return summaries
