@@ -30,5 +30,5 @@ def test_behaviour_counted_by_hand():
     assert (curves["reward"].tolist(), curves["option 2"].tolist()) == ([0.5, 0.5, 1], [0.5, 0, 0.5])
     assert stay_probabilities(trials, 0.5)["mean"].tolist() == [1, 0]
     curve, stays = (plot.figure() for plot in behaviour_plots(trials, [trials]))
-    assert [axes.get_title("left") for axes in curve.axes] == ["Mean reward", "Share of option 2"]
+    assert [axes.get_title("left") for axes in curve.axes] == ["Mean reward", "Option 2"]
     assert stays.axes[0].lines[0].get_ydata().tolist() == [1, 0]
