@@ -45,7 +45,7 @@ def play_rally(agent: Agent, runner: EnvRunner) -> Rally:
 
 def rally_frames(rally: Rally) -> Iterator[Image.Image]:
     """The traces are drawn once, and uncovered step by step."""
-    height, width = 2 * np.array(rally.screens[0].shape[:2])
+    height, width = (2 * side for side in rally.screens[0].shape[:2])
     figure = Plot("rally", "", lambda figure: _draw_axes(figure, rally), (4.8, height / 100)).figure()
     canvas, traces = (
         FigureCanvasAgg(figure),
