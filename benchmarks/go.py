@@ -1,7 +1,7 @@
 """Go on 9 x 9: strength against GNU Go, the stages of AlphaGo's recipe, and a race with pgx's AlphaZero.
 
 GO_NETWORK may name a file to test in place of the shipped network. What `stages` makes is kept in the folder go-stages,
-so that it goes on after a stop. `stages` and `pgx` train by the clock, and need a quiet machine.
+so that it goes on after a stop. `stages` and the races train by the clock, and need a quiet machine.
 """
 
 import os
@@ -16,8 +16,8 @@ import caudate as cd
 
 FOLDER = Path("go-stages")
 STAGE_SECONDS = 600
-# Blocks, channels, games in a round, simulations and minibatch. The best in a trial of a tenth of the time is used.
-PEER_SIZES = [(2, 16, 16, 8, 64), (2, 32, 16, 8, 128), (3, 32, 32, 16, 128)]
+# Blocks, channels, games in a round, simulations and minibatch. A larger size did worse in a trial of two minutes.
+PEER_SIZES = {"pgx-small": (2, 16, 16, 8, 64), "pgx-wide": (2, 32, 16, 8, 128)}
 
 
 def gnu_go(level):
@@ -74,20 +74,16 @@ def stages():
         print(f"{file.stem}, against GNU Go at level 1: {alone} alone, {searching} with 200 simulations", flush=True)
 
 
-def pgx():
+def pgx(sizes):
     import go_peer
 
-    def margin(players):
-        return cd.games.duel("go", players(0), "random", games=100, workers=1).points_per_game
-
-    trials = {sizes: margin(go_peer.train(STAGE_SECONDS / 5, *sizes)) for sizes in PEER_SIZES}
-    print("Points a game against random moves, by size:", trials)
-    peer = go_peer.train(2 * STAGE_SECONDS, *max(trials, key=trials.get))
-    ours = trained("self-play", seconds=STAGE_SECONDS)
+    peer, ours = go_peer.train(2 * STAGE_SECONDS, *sizes), trained("self-play", seconds=STAGE_SECONDS)
     for simulations in (0, 32):
         print(f"With {simulations} simulations each, caudate wins {wins(f'{ours}:{simulations}', peer(simulations))}")
+        print(f"Against random moves, pgx wins {wins(peer(simulations), 'random')}", flush=True)
 
 
 if __name__ == "__main__":
     workloads = {"shipped": shipped, "long-search": partial(shipped, 2400), "no-search": no_search}
-    timing.main(workloads | {"stages": stages, "pgx": pgx}, __doc__)
+    races = {name: partial(pgx, sizes) for name, sizes in PEER_SIZES.items()}
+    timing.main(workloads | {"stages": stages} | races, __doc__)
