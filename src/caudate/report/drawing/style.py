@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from matplotlib.ticker import MaxNLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import AutoLocator, MaxNLocator, NullFormatter, StrMethodFormatter
 
 # Okabe and Ito's colours, which readers with colour blindness can tell apart.
 BLUE, RED, GREEN, ORANGE, PURPLE, SKY = "#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9"
@@ -72,6 +72,9 @@ def whole_ticks(axis: Any, most: Any = "auto") -> None:
 def finish(figure: Figure) -> None:
     """Make the ticks now, while the style applies, and label logarithmic axes without mathematical markup."""
     for axes in figure.axes:
+        # Ticks that followed the panel's height could gain a digit after the layout had left room for them.
+        if isinstance(locator := axes.yaxis.get_major_locator(), AutoLocator):
+            locator.set_params(nbins=int(np.clip(axes.yaxis.get_tick_space(), 2, 8)))
         for axis in (axes.xaxis, axes.yaxis):
             if axis.get_scale() in ("log", "symlog") and axis.isDefault_majfmt:
                 axis.set_major_formatter(StrMethodFormatter("{x:g}"))
