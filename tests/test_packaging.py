@@ -35,7 +35,7 @@ def test_every_library_that_is_imported_is_a_declared_dependency():
         each for name in ("bayes", "torch", "atari", "cluster") for each in project["optional-dependencies"][name]
     ]
     declared = {distribution(each) for each in project["dependencies"] + extras} | {"caudate", "distributed"}
-    providers = packages_distributions()
+    providers = {"cv2": ["opencv-python-headless"]} | dict(packages_distributions())  # It may not be installed.
     for module in {name.partition(".")[0] for name in imported()} - sys.stdlib_module_names:
         module = BROUGHT_BY.get(module, module)
         assert declared & set(map(distribution, providers.get(module, [module]))), module

@@ -19,7 +19,7 @@ from caudate.cli.options import (
     count_option,
 )
 from caudate.cli.output import note, noting_checkpoint, reporting, show
-from caudate.core.files import user_path
+from caudate.core.files import real_path
 
 if TYPE_CHECKING:
     from caudate.core.result import Result
@@ -81,7 +81,7 @@ def _trainer(method: str, description: str) -> Command:
 def _train(method: str, task: str, out: Path | None, as_json: bool, **options: Any) -> "Result":
     from caudate.deep.api import train_agent
 
-    with noting_checkpoint(out and user_path(out).resolve()):
+    with noting_checkpoint(out and real_path(out)):
         training = train_agent(method, task, out=out, watch=note, **options)
     show(training, as_json)
     note(f"Saved: {out}" if out else "The agent was not saved; --out FOLDER keeps it, with a report.")

@@ -20,7 +20,7 @@ from caudate.cli.options import (
 from caudate.cli.output import note, noting_checkpoint, reporting, show
 from caudate.cli.study import studying
 from caudate.core.errors import InputError
-from caudate.core.files import user_path
+from caudate.core.files import real_path, user_path
 
 if TYPE_CHECKING:
     from caudate.core.result import Result
@@ -70,7 +70,7 @@ def train_game(
     out = user_path(out or f"{rules.name}.safetensors")
     if report is not None:
         check_folder(report, overwrite=overwrite)
-        if out.resolve().is_relative_to(user_path(report).resolve()):
+        if real_path(out).is_relative_to(real_path(report)):
             raise InputError("--out must lie outside --report")
     budget: dict[str, Any] = {"games": games, "seconds": seconds, "workers": workers, "device": device}
     files: dict[str, Any] = {"out": out, "overwrite": overwrite, "start": start, "expert": expert}

@@ -13,7 +13,7 @@ import typer
 from caudate.cli.options import Command, Json, Overwrite, with_options
 from caudate.cli.spelling import translate
 from caudate.core.errors import InputError
-from caudate.core.files import FileInUseError, OwnFileError, user_path
+from caudate.core.files import FileInUseError, OwnFileError, real_path, user_path
 
 if TYPE_CHECKING:
     from caudate.core.result import Result
@@ -61,7 +61,7 @@ def _save(result: "Result", out: Path, overwrite: bool, options: dict[str, Any])
         check_not_inputs(user_path(out), untouched_files(user_path(out)) - set(result.attachments()), options)
         return result.save(out, overwrite=overwrite)
     except (FileInUseError, OwnFileError) as error:
-        folder = user_path(out).resolve()
+        folder = real_path(out)
         spare = next(each for number in itertools.count(2) if not (each := Path(f"{folder}-{number}")).exists())
         result.save(spare)
         in_use = isinstance(error, FileInUseError) and f"{error.filename} is open in another program"
@@ -79,7 +79,7 @@ def _note_other_files(folder: Path) -> None:
 
 def _check_record_outside(record: Path | None, out: Path | None) -> None:
     """A record inside --out would leave that folder occupied when the result is saved."""
-    if record and out and user_path(record).resolve().is_relative_to(user_path(out).resolve()):
+    if record and out and real_path(record).is_relative_to(real_path(out)):
         raise InputError("--record must lie outside --out")
 
 

@@ -9,7 +9,7 @@ from caudate.cli.options import Command, with_options
 from caudate.cli.output import note
 from caudate.core.errors import InputError
 from caudate.core.exchange import PARTS
-from caudate.core.files import user_path
+from caudate.core.files import real_path, user_path
 from caudate.core.words import counted
 
 if TYPE_CHECKING:
@@ -53,6 +53,6 @@ def _parts(resume: Path | None, out: Path | None) -> "PartialResults | None":
     if resume is None:
         return None if out is None else PartialResults(user_path(out) / PARTS, GRACE_SECONDS)
     folder = check_folder(resume, overwrite=True)
-    if out is not None and folder.resolve().is_relative_to(user_path(out).resolve()):
+    if out is not None and folder.resolve().is_relative_to(real_path(out)):
         raise InputError("--resume must lie outside --out; leave it out, and the parts are kept there until the end")
     return PartialResults(folder)

@@ -40,6 +40,14 @@ def user_path(given: object) -> Path:
     return Path(os.path.expanduser(given))  # noqa: PTH111 (Path's raises for an unknown user)
 
 
+def real_path(given: object) -> Path:
+    """The absolute path of something to be saved, with links followed. On Windows, that would open a device."""
+    path = user_path(given)
+    if WINDOWS and (objection := windows_objection(PureWindowsPath(path))):
+        raise InputError(f"cannot save as {path}: {objection}")
+    return path.resolve()
+
+
 def matching(pattern: Path) -> list[Path]:
     """What a pattern names. Brackets are part of a name, as in "pilot [2024]", if a file has them."""
     folder = next((each for each in pattern.parents if os.path.isdir(each)), Path())  # noqa: PTH112 (Path's may raise)
