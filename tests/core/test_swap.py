@@ -241,3 +241,16 @@ def test_a_users_file_whose_name_is_needed_is_kept_under_another(folder):
         save(folder, NEW, "new")
     texts = [(folder / name).read_text() for name in ("a.csv", "a.csv.kept", "a.csv.kept.kept")]
     assert texts == ["new", "annotated", "annotated again"]
+
+
+@pytest.mark.parametrize("error", [FileNotFoundError, IndexError])
+def test_a_result_is_saved_where_processes_cannot_be_listed(error, tmp_path, monkeypatch):
+    """psutil raises the first where /proc is missing, and the second where it is empty."""
+
+    def unlisted(fields):
+        raise error
+
+    monkeypatch.setattr("psutil.process_iter", unlisted)
+    for text in ("old", "new"):
+        save_folder(tmp_path / "out", {"a.txt": lambda file, text=text: file.write_text(text)}, "x", {}, overwrite=True)
+        assert (tmp_path / "out" / "a.txt").read_text() == text

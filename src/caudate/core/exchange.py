@@ -68,7 +68,10 @@ def _is_working_folder(folder: Path) -> bool:
     """A shell or a notebook that is working there would be left in a deleted folder."""
     import psutil
 
-    places = (process.info["cwd"] for process in psutil.process_iter(["cwd"]))
+    try:
+        places = [process.info["cwd"] for process in psutil.process_iter(["cwd"])]
+    except (OSError, IndexError):  # A sandbox may have no /proc, or an empty one, so any folder could be.
+        return True
     return any(place and Path(place).is_relative_to(folder) for place in places)
 
 
