@@ -41,11 +41,16 @@ def user_path(given: object) -> Path:
 
 
 def real_path(given: object) -> Path:
-    """The absolute path of something to be saved, with links followed. On Windows, that would open a device."""
+    """The absolute path of something to be saved, with links followed."""
     path = user_path(given)
-    if WINDOWS and (objection := windows_objection(PureWindowsPath(path))):
-        raise InputError(f"cannot save as {path}: {objection}")
+    check_windows_name(path, f"cannot save as {path}")  # Resolving a name such as CON would open the device.
     return path.resolve()
+
+
+def check_windows_name(path: Path, refusal: str) -> None:
+    """On Windows, refuse a name that it forbids, in a message that begins with `refusal`."""
+    if WINDOWS and (objection := windows_objection(PureWindowsPath(path))):
+        raise InputError(f"{refusal}: {objection}")
 
 
 def matching(pattern: Path) -> list[Path]:

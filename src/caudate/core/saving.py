@@ -5,7 +5,7 @@ import json
 import os
 import shutil
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from caudate.core.errors import InputError
@@ -14,10 +14,10 @@ from caudate.core.files import (
     WINDOWS,
     OwnFileError,
     check_replaceable,
+    check_windows_name,
     draft_name,
     saving_to,
     user_path,
-    windows_objection,
 )
 from caudate.core.provenance import file_digest, versions
 from caudate.core.swap import drafting, is_inside, recover, swap_in, taking_turns
@@ -163,8 +163,7 @@ def _digest(file: Path) -> str | None:
 def _check_writable(given: Path, file: Path) -> None:
     """Try creating `file` and its folders inside a hidden folder, since file systems differ in the names they allow."""
     refusal = f"cannot save {'as' if given == file else 'in'} {given}"
-    if WINDOWS and (objection := windows_objection(PureWindowsPath(given))):
-        raise InputError(f"{refusal}: {objection}")
+    check_windows_name(given, refusal)
     target = Path(os.path.realpath(file.parent), file.name or _LONGEST_NAME)
     nearest = next((parent for parent in target.parents if os.path.lexists(parent)), None)
     if nearest is None:
