@@ -192,9 +192,18 @@ GAME = "(;GM[1]SZ[9]RE[B+R];B[ee];W[cc])"
 def test_a_collection_is_read_up_to_broken_syntax(tmp_path, broken):
     (tmp_path / "games.sgf").write_text(GAME + GAME + broken)
     game = cd.games.Go()
-    with pytest.warns(UserWarning, match=r"left out: 1, beside 2 read.*not readable SGF from game 3 on"):
+    with pytest.warns(UserWarning, match=r"left out: 1, beside 2 read.*game 3: it is not readable SGF"):
         assert [game.write(turns[-1].move) for turns in read_games(game, tmp_path)] == ["E5 C7"] * 2
     assert game.write(game.read(str(tmp_path / "games.sgf"))) == "E5 C7"
+
+
+@pytest.mark.parametrize("broken", ["(;SZ[9];B[ee]", "(;SZ[9];W;B[aa])", "(;SZ[9]!(;B[aa]))", "(;SZ[9](;B[aa])(;B[bb]"])
+def test_the_games_after_broken_syntax_are_read(tmp_path, broken):
+    branching = "(;PB[Ivory]\nSZ[9];B[dd](;W[cc])(;W[gg]))"
+    (tmp_path / "games.sgf").write_text(f"Round 1\n{broken}\n{GAME}{broken}{branching}")
+    game = cd.games.Go()
+    with pytest.warns(UserWarning, match=r"left out: 2, beside 2 read.*game 1: it is not readable SGF"):
+        assert [game.write(turns[-1].move) for turns in read_games(game, tmp_path)] == ["E5 C7", "D6 C7"]
 
 
 def test_a_collection_is_never_all_in_memory(tmp_path):

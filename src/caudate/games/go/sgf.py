@@ -5,7 +5,7 @@ import os
 import re
 import warnings
 from collections.abc import Iterable, Iterator
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -22,6 +22,7 @@ from caudate.games.records import Turn
 
 # In the wrong encoding, a text's last character can hide its closing bracket, and with that the next property.
 _RUNS_ON = re.compile(rb"[\x80-\xff](\\\])?[\s;()]*[A-Z]{1,2}\[[^\]]*\Z")
+_ROOT = re.compile(rb"(?=\(\s*;(?:\s*[A-Z]+\[[^\]]*\])*?\s*(?:FF|GM|SZ)\[)")
 _ENCODING_ADVICE = "its text is not in the encoding that CA names; save it as UTF-8, with CA[UTF-8]"
 
 
@@ -35,9 +36,9 @@ def read_games(source: str | os.PathLike[str], size: int, komi: float) -> Iterat
     faults: list[InputError] = []
     for file in sorted(path.rglob("[!.]*.[sS][gG][fF]")) if path.is_dir() else [path]:
         with _collecting(faults):
-            for number, tree in enumerate(_trees(file), 1):
+            for number, text in enumerate(_game_texts(file), 1):
                 with _collecting(faults), _naming(f"{file}, game {number}"):
-                    if _sides(tree) == {size} and (turns := _replay(game := _game(tree), komi)[0]):
+                    if _sides(tree := _tree(text)) == {size} and (turns := _replay(game := _game(tree), komi)[0]):
                         count += 1
                         yield [*turns[:-1], turns[-1]._replace(move=_judged(game, turns[-1].move))]
     if not count:
@@ -57,9 +58,9 @@ def last_position(file: str, size: int, komi: float) -> np.ndarray:
 
 def main_line(file: str, komi: float) -> list[np.ndarray]:
     """The state before each move of a file's first game, and then the last. `komi` serves if the file has none."""
-    tree = next(_trees(user_path(file)))
+    text = next(_game_texts(user_path(file)))
     with _naming(file):
-        turns, last = _replay(_game(tree), komi)
+        turns, last = _replay(_game(_tree(text)), komi)
     return [*(turn.state for turn in turns), last]
 
 
@@ -117,23 +118,34 @@ def _naming(place: object) -> Iterator[None]:
         raise InputError(f"{place} is not readable SGF: a move or value is malformed") from None
 
 
-def _trees(path: Path) -> Iterator[Tree]:
-    """Yields a file's games up to the first whose syntax is broken, past which nothing shows where a game begins."""
-    content, start, number = _as_utf_8(path), 0, 1
-    while (found := sgf_grammar.tokenise(content, start))[0]:
-        tokens, end = found
-        try:
-            if any(_RUNS_ON.search(token) for _, token in tokens):
-                raise ValueError(_ENCODING_ADVICE)
-            tree = sgf_grammar.parse_sgf_game(content[start:end])
-        except ValueError as error:
-            doubt = f", or {_ENCODING_ADVICE}" * (not content[start:end].isascii() and str(error) != _ENCODING_ADVICE)
-            raise InputError(f"{path} is not readable SGF from game {number} on: {error}{doubt}") from None
-        yield tree
-        start, number = end, number + 1
-    if not start:
+def _game_texts(path: Path) -> Iterator[bytes]:
+    texts = _split_games(content := _as_utf_8(path))
+    if (first := next(texts, None)) is None:
         advice = "; if it is in UTF-16, save it as UTF-8" * (b"\0" in content)
         raise InputError(f"{path} is not readable SGF: it holds no game{advice}")
+    return chain([first], texts)
+
+
+def _split_games(content: bytes, past_broken: bool = False) -> Iterator[bytes]:
+    """A game ends where its parentheses close. If they never do, the next begins at a node with a root's property."""
+    start = 0
+    while (found := sgf_grammar.tokenise(content, start))[0]:
+        tokens, end = found
+        if not past_broken and tokens.count(("D", b"(")) > tokens.count(("D", b")")):
+            yield from (text for part in _ROOT.split(content[start:]) for text in _split_games(part, past_broken=True))
+            return
+        yield content[start:end]
+        start = end
+
+
+def _tree(text: bytes) -> Tree:
+    if not text.isascii() and any(_RUNS_ON.search(token) for _, token in sgf_grammar.tokenise(text)[0]):
+        raise InputError(f"it is not readable SGF: {_ENCODING_ADVICE}")
+    try:
+        return sgf_grammar.parse_sgf_game(text)
+    except ValueError as error:
+        doubt = f", or {_ENCODING_ADVICE}" * (not text.isascii())
+        raise InputError(f"it is not readable SGF: {error}{doubt}") from None
 
 
 def _as_utf_8(path: Path) -> bytes:
