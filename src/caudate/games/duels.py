@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -153,13 +154,21 @@ def duel(
             return play_pairs(one, two, len(pairs), generator, evaluator, recording)
         return play_matches((one, two), stakes, len(pairs), generator, evaluator, recording)
 
-    with study(executor, resume):
-        parts = parallel_map(play, batches, workers=workers, label="Playing", portable=True)
-    if path is not None and stakes is not None:
-        _write_matches((one, two), stakes, parts, path, overwrite)
-    elif path is not None:
-        records = (turns for part in parts for turns in part.records())
-        write_games(game, records, check_file(path, overwrite=overwrite), (one.name, two.name))
+    write: Callable[..., None] = _write_games if stakes is None else partial(_write_matches, stakes)
+    finished: dict[int, Any] = {}
+    try:
+        with study(executor, resume):
+            parts = parallel_map(play, batches, workers=workers, label="Playing", portable=True, finished=finished)
+    except InputError as error:
+        if path is None or not finished:
+            raise
+        spares = (path.absolute().with_stem(f"{path.stem}-partial-{number}") for number in itertools.count(1))
+        spare = next(each for each in spares if not os.path.lexists(each))
+        write((one, two), [finished[index] for index in sorted(finished)], spare, False)
+        played = sum(part.points.size for part in finished.values())
+        raise InputError(f"{error}. The {played:,} games that had finished are in {spare}") from None
+    if path is not None:
+        write((one, two), parts, path, overwrite)
     settings = {"game": game.label, "first": one.name, "second": two.name, "games": games, "seed": seed}
     if stakes is not None:
         settings |= {"cube": True, "match": match and length, "jacoby": stakes.jacoby, "beavers": stakes.beavers}
@@ -168,8 +177,13 @@ def duel(
     return Duel(settings | {"remove_luck": remove_luck}, points, points - luck, limit)
 
 
+def _write_games(players: tuple[Player, Player], parts: list[PlayedPairs], path: Path, overwrite: bool) -> None:
+    (one, two), records = players, (turns for part in parts for turns in part.records())
+    write_games(one.game, records, check_file(path, overwrite=overwrite), (one.name, two.name))
+
+
 def _write_matches(
-    players: tuple[Player, Player], stakes: Stakes, parts: list[PlayedMatches], path: Path, overwrite: bool
+    stakes: Stakes, players: tuple[Player, Player], parts: list[PlayedMatches], path: Path, overwrite: bool
 ) -> None:
     """Money games go to one file, and matches to a file each in a folder."""
     first, second = (player.name for player in players)

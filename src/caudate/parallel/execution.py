@@ -24,11 +24,14 @@ class Execution:
     executor: Any
     parts: "PartialResults | None"
 
-    def map(self, job: Callable[[Any], Any], items: Sequence[Any], threads: int, advance: Any) -> list[Any]:
+    def run(
+        self, job: Callable[[Any], Any], items: Sequence[Any], results: dict[int, Any], threads: int, advance: Any
+    ) -> None:
+        """Put each item's result, stored or new, in `results` under its index."""
         parts = self.parts
         keys = parts.keys(job, items) if parts else [None] * len(items)
-        results = [parts.load(key) if parts and key else None for key in keys]
-        missing = [index for index, result in enumerate(results) if result is None]
+        results |= {index: part for index, key in enumerate(keys) if parts and key and (part := parts.load(key))}
+        missing = [index for index in range(len(items)) if index not in results]
         advance(len(items) - len(missing))
 
         def store(index: int, result: Any) -> None:
@@ -38,14 +41,13 @@ class Execution:
 
         if self.executor is None or not missing:
             thread_map(lambda index: store(index, job(items[index])), missing, threads, advance)
-            return results
+            return
         from caudate.parallel.cluster import remote_map
 
         with contextlib.closing(remote_map(self.executor, job, [items[index] for index in missing])) as finished:
             for number, result in finished:
                 store(missing[number], result)
                 advance(1)
-        return results
 
 
 @contextlib.contextmanager

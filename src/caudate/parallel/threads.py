@@ -69,15 +69,22 @@ def parallel_map(
     workers: int | None = None,
     label: str = "Working",
     portable: bool = False,
+    finished: dict[int, Output] | None = None,
 ) -> list[Output]:
     """`[job(item) for item in items]` on `workers` threads, with a progress bar and a prompt Ctrl-C.
 
     A `portable` job changes nothing and returns a named tuple of arrays. Inside a `study`, it may therefore be run on
-    another machine, or not at all if its result is stored.
+    another machine, or not at all if its result is stored. `finished` gets each result under its item's index, and so
+    has those that came before an error.
     """
-    execution = current_execution.get() if portable else None
+    execution, results = current_execution.get() if portable else None, {} if finished is None else finished
+    indices, threads = range(len(items)), worker_count(workers)
     with progress(label, len(items)) as advance:
-        return (thread_map if execution is None else execution.map)(job, items, worker_count(workers), advance)
+        if execution is None:
+            thread_map(lambda index: results.update({index: job(items[index])}), indices, threads, advance)
+        else:
+            execution.run(job, items, results, threads, advance)
+    return [results[index] for index in indices]
 
 
 def thread_map(

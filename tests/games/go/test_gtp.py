@@ -121,6 +121,26 @@ def test_an_engine_that_resigns_or_moves_illegally_loses(tmp_path):
     assert (tmp_path / "lost.sgf").read_text().count("+F]") == 4
 
 
+@pytest.mark.parametrize("resume", [None, "parts"])
+def test_an_engine_that_stops_loses_no_finished_game(tmp_path, resume):
+    """It resigns each game, and stops at the seventh. An earlier record stays as it was."""
+    (tmp_path / "engine.py").write_text(
+        f"import pathlib, sys\ntally = pathlib.Path({str(tmp_path / 'tally')!r})\nfor line in sys.stdin:\n"
+        "    if moves := line.startswith('genmove'): tally.write_text(tally.read_text() + 'x')\n"
+        "    if len(tally.read_text()) > 6: break\n"
+        "    print('=', 'resign' * moves + '\\n', flush=True)"
+    )
+    engine, record = f'gtp:"{sys.executable}" "{tmp_path / "engine.py"}"', tmp_path / "games.sgf"
+    record.write_text("earlier")
+    options = {"record": record, "overwrite": True, "resume": resume and tmp_path / resume}
+    for attempt, tally in ((1, ""), (2, "x" * 6 if resume else "")):
+        (tmp_path / "tally").write_text(tally)
+        with pytest.raises(cd.InputError, match=rf"stopped.*6 games that had finished are in .*partial-{attempt}\.sgf"):
+            cd.games.duel("go", "random", engine, games=20, workers=1, **options)
+    assert [len(list(read_games(cd.games.Go(), file))) for file in tmp_path.glob("games-partial-*")] == [6, 6]
+    assert record.read_text() == "earlier"
+
+
 @pytest.mark.parametrize(
     ("command", "message"),
     [
