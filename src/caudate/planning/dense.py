@@ -8,7 +8,7 @@ from caudate.planning.sweeps import SweepChange, Sweeper, ValueEstimate
 from caudate.tasks.arrays import read_only
 from caudate.tasks.mdp import MDP
 
-_MOST_POLICIES = 100
+_MOST_POLICIES, _MOST_ROUGH_POLICIES = 100, 6
 
 
 class _DenseSweeper(Sweeper):
@@ -35,9 +35,7 @@ class _DenseSweeper(Sweeper):
         """Find the policy's values by sweeps, or by a linear solve if sweeps would cost more."""
         rows, n_states, residual = self.system.rows_of(self.policy), self.system.n_states, np.inf
         while True:
-            change = self.backed_up(rows[:, None])[:, 0] - self.values[:-1]
-            self.values[:-1] += change
-            previous, residual = residual, np.abs(change).max() if self.system.can_end else np.ptp(change) / 2
+            previous, residual = residual, self._evaluation_sweep(rows)
             if residual <= goal:
                 return
             if residual * (residual / previous) ** (8 + n_states / 20) > goal:
@@ -45,13 +43,30 @@ class _DenseSweeper(Sweeper):
                 self.values[:-1] = np.linalg.solve(equations, self.rewards.ravel()[rows])
                 return
 
+    def evaluate_roughly(self) -> None:
+        """Cut the residual a hundredfold, or as far as sweeps can for half the cost of a linear solve."""
+        rows, goal = self.system.rows_of(self.policy), self.residual / 100
+        for _ in range(5 + self.system.n_states // 40):
+            if self._evaluation_sweep(rows) <= goal:
+                return
+
+    def _evaluation_sweep(self, rows: np.ndarray) -> float:
+        """Back up the policy's rows, and return the residual."""
+        change = self.backed_up(rows[:, None])[:, 0] - self.values[:-1]
+        self.values[:-1] += change
+        return float(np.abs(change).max() if self.system.can_end else np.ptp(change) / 2)
+
 
 def solve_dense(task: MDP, matrix: np.ndarray, gamma: float, tolerance: float, workers: int) -> ValueEstimate:
     sweeper = _DenseSweeper(task, matrix, gamma, workers)
-    for _ in range(_MOST_POLICIES):
+    for count in range(_MOST_POLICIES):
         if sweeper.converged(tolerance):
             break
-        sweeper.evaluate(sweeper.target_residual(tolerance) / 2)
+        # A policy that has just changed in many states will change again.
+        if count < _MOST_ROUGH_POLICIES and sweeper.change.switched > task.n_states / 50:
+            sweeper.evaluate_roughly()
+        else:
+            sweeper.evaluate(sweeper.target_residual(tolerance) / 2)
         sweeper.sweep()
     return sweeper.estimate()
 
