@@ -5,6 +5,8 @@ import json
 import multiprocessing
 import os
 import shlex
+import subprocess
+import sys
 import threading
 import time
 from pathlib import Path
@@ -62,6 +64,13 @@ def test_the_tour_replaces_its_own_page_but_not_an_edited_one(cli):
     page.write_bytes(first + b"my remarks")
     assert "--overwrite" in cli.refuses("tour", "planning")
     assert page.read_bytes().endswith(b"my remarks")
+
+
+@pytest.mark.slow
+def test_the_tour_keeps_its_kernels_in_a_cache_with_a_relative_name(tmp_path):
+    environment = os.environ | {"CAUDATE_CACHE_DIR": "cache"}
+    subprocess.run([sys.executable, "-m", "caudate", "tour", "control"], cwd=tmp_path, env=environment, check=True)
+    assert list((tmp_path / "cache" / "kernels").iterdir())
 
 
 def test_the_tour_does_not_replace_another_result(cli):

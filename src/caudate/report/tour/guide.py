@@ -2,6 +2,7 @@
 
 import contextlib
 import importlib
+import os
 import tempfile
 from collections.abc import Sequence
 from functools import partial
@@ -76,6 +77,8 @@ def _write_section(invoke: "Invoke", scratch: Path, name: str) -> Blocks:
     """A section's commands run in an empty folder, where the later ones find the earlier ones' files."""
     from caudate.report.tour.narration import Tour  # Only the processes that draw import Matplotlib.
 
+    if cache := os.environ.get("CAUDATE_CACHE_DIR"):  # A relative one would move into the empty folder.
+        os.environ["CAUDATE_CACHE_DIR"] = str(Path(cache).absolute())
     tour = Tour(invoke)
     with contextlib.chdir(tempfile.mkdtemp(dir=scratch)), show_progress(False):
         importlib.import_module(f"caudate.report.tour.{name}").section(tour)
