@@ -49,6 +49,10 @@ class BellmanSystem(NamedTuple):
         """The relative error of one row's sum, counting the rounding that went into its probabilities."""
         return (3 * self.longest_row + 10) * ROUNDOFF
 
+    def residual(self, change: np.ndarray) -> float:
+        """The largest change of a value or, if no episode ends, half their span: a shift of all changes no policy."""
+        return float(np.abs(change).max() if self.can_end else np.ptp(change) / 2)
+
     def with_rewards(self, rewards: np.ndarray) -> Self:
         return self._replace(rewards=read_only(rewards), cancellation=0.0)
 

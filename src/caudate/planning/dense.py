@@ -54,7 +54,7 @@ class _DenseSweeper(Sweeper):
         """Back up the policy's rows, and return the residual."""
         change = self.backed_up(rows[:, None])[:, 0] - self.values[:-1]
         self.values[:-1] += change
-        return float(np.abs(change).max() if self.system.can_end else np.ptp(change) / 2)
+        return self.system.residual(change)
 
 
 def solve_dense(task: MDP, matrix: np.ndarray, gamma: float, tolerance: float, workers: int) -> ValueEstimate:

@@ -32,8 +32,7 @@ class PolicySweeper:
                 sweeper.over_states(_evaluation_sweep, len(self._rows.target), *arrays)
                 sweeper.values, sweeper.spare = sweeper.spare, sweeper.values
             change = np.subtract(sweeper.values, sweeper.spare, out=sweeper.spare)
-            # Where episodes never end, a shift of all values leaves the policy as it is, so the span is what counts.
-            previous, residual = residual, np.abs(change).max() if system.can_end else np.ptp(change[:-1]) / 2
+            previous, residual = residual, system.residual(change[:-1])
             if residual > max(worst_rate**4 * previous, goal):
                 return False
         return True
