@@ -124,7 +124,8 @@ def duel(
         workers: The number of threads. It does not change the result.
         remove_luck: Subtract each roll's luck, by the shipped network's evaluation. This narrows the interval and adds
             no bias.
-        record: A file to write the moves to: with the cube a .mat file, and for matches a folder of them.
+        record: A file to write the moves to: with the cube a .mat file, and for matches a folder of them. If an
+            engine stops, the games that had finished are written beside it, as NAME-partial-1.
         overwrite: Whether that file may replace one that exists.
         executor: Where the games are played, as in `simulate`.
         resume: A folder that stores finished games, as in `simulate`.
